@@ -1,0 +1,3 @@
+name: napari-stochastic-watershed
+display_name: Stochastic Watershed
+categories: [Segmentation]

@@ -1,0 +1,1 @@
+"""Runs the core block by block, on dask, for images larger than memory."""

@@ -1,0 +1,27 @@
+"""The one way in which kernels are compiled."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a serial function that releases the GIL.
+
+    Never `parallel=True`: under numba's workqueue layer it aborts napari. Never `fastmath`: a pixel's value must not
+    depend on its place in a tile.
+    """
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    with suppress(RuntimeError):  # no writable cache folder: compile in each process
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def inline(function: Function) -> Function:
+    """Compile a helper that only kernels call. Keep it in their file: numba's cache watches that file alone."""
+    compile_helper = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+    return cast(Function, compile_helper(function))

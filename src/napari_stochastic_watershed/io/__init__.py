@@ -1,0 +1,1 @@
+"""Images, markers and tables on disk."""
