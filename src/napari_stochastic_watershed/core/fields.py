@@ -1,0 +1,110 @@
+"""Fields: images on the three kernel axes that are read one box at a time, wherever they are kept."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .grid import Array, Grid, Triple
+
+Box: TypeAlias = tuple[slice, ...]
+
+_TAKE_SIDE = 256
+
+
+def whole(extent: Triple) -> Box:
+    return tuple(slice(0, length) for length in extent)
+
+
+def box_shape(box: Box) -> Triple:
+    return tuple(side.stop - side.start for side in box)
+
+
+def box_corner(box: Box) -> Triple:
+    return tuple(side.start for side in box)
+
+
+def relative(box: Box, outer: Box) -> Box:
+    """`box` as an index into the array of `outer`."""
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, outer, strict=True))
+
+
+def grow(box: Box, halo: Triple, extent: Triple) -> Box:
+    """Widen a box on every side, as far as the image goes."""
+    sides = zip(box, halo, extent, strict=True)
+    return tuple(slice(max(side.start - reach, 0), min(side.stop + reach, length)) for side, reach, length in sides)
+
+
+def kernel_ready(array: Any, dtype: DTypeLike) -> Array:
+    """The one layout for which kernels are compiled; a copy only if needed."""
+    return np.require(array, dtype, ("C", "A", "W", "E"))
+
+
+class Field(ABC):
+    """A scalar image of shape `extent`."""
+
+    extent: Triple
+    dtype: np.dtype[Any]
+
+    @abstractmethod
+    def read(self, box: Box) -> Array:
+        """The values in a box, ready for kernels. It may be a view of what is kept."""
+
+    def take(self, positions: Array) -> Array:
+        """The values at flat positions, with one read for each neighborhood that holds any."""
+        values = np.empty(len(positions), self.dtype)
+        where = np.array(np.unravel_index(positions, self.extent))
+        for group in group_indices(np.ravel_multi_index(tuple(where // _TAKE_SIDE), self.extent)):
+            low, high = where[:, group].min(axis=1), where[:, group].max(axis=1) + 1
+            values[group] = self.read(tuple(map(slice, low, high)))[tuple(where[:, group] - low[:, None])]
+        return values
+
+
+def group_indices(keys: Array) -> list[Array]:
+    """The indices of each distinct key, in the keys' order."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
+
+
+class ArrayField(Field):
+    """A field in memory."""
+
+    def __init__(self, array: Array) -> None:
+        self.array, self.extent, self.dtype = array, array.shape, array.dtype
+
+    def read(self, box: Box) -> Array:
+        return kernel_ready(self.array[box], self.dtype)
+
+    def take(self, positions: Array) -> Array:
+        return self.array.reshape(-1)[positions]
+
+
+class SourceField(Field):
+    """One channel of the user's array, which may be lazy, in any layout and byte order."""
+
+    def __init__(self, source: Any, grid: Grid, channel_axis: int | None = None, channel: int = 0) -> None:
+        self.source, self.grid, self.channel_axis, self.channel = source, grid, channel_axis, channel
+        self.extent, self.dtype = grid.extent, source.dtype.newbyteorder("=")
+
+    def read(self, box: Box) -> Array:
+        axes = self.grid.axes
+        index = [box[axes[axis]] if axis in axes else slice(0, 1) for axis in range(len(self.grid.shape))]
+        if self.channel_axis is not None:
+            index.insert(self.channel_axis % (len(index) + 1), slice(self.channel, self.channel + 1))
+        part = self.source[tuple(index)]
+        if hasattr(part, "dask"):  # this already runs in a worker, which must not start others
+            part = part.compute(scheduler="synchronous")
+        return kernel_ready(part, self.dtype).reshape(box_shape(box))
+
+
+class MappedField(Field):
+    """A pixel-by-pixel function of other fields, computed when read."""
+
+    def __init__(self, function: Callable[..., Array], *fields: Field, dtype: DTypeLike) -> None:
+        self.function, self.fields = function, fields
+        self.extent, self.dtype = fields[0].extent, np.dtype(dtype)
+
+    def read(self, box: Box) -> Array:
+        return kernel_ready(self.function(*(field.read(box) for field in self.fields)), self.dtype)
