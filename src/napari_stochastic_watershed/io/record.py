@@ -1,0 +1,193 @@
+"""The one record that a file or a napari layer becomes: an array, the roles of its axes, and its calibration."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.feedback import InputError, notify
+from ..core.grid import Grid, Spacing, as_array
+from .lazy import take
+
+AXIS_LETTERS = "tczyx"
+SPACE = "zyx"
+RGB_NAMES = ("red", "green", "blue")
+
+
+class Frame(NamedTuple):
+    """One time point, as `Recipe.run(array, spacing=, channel_axis=)` takes it."""
+
+    array: Any
+    spacing: tuple[float, ...] | None
+    channel_axis: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """An image with named axes. Making one reads no pixels.
+
+    Attributes
+    ----------
+    data
+        A NumPy array, or a lazy one that can be sliced by box.
+    axes
+        One letter for each axis of `data`, from "tczyx", in any order.
+    spacing, origin
+        The pixel's size and the first pixel's center, for each spatial axis in the order of `axes`, in `unit`.
+        None where the image is uncalibrated or not shifted.
+    rgb
+        The channels are red, green and blue. A fourth one is alpha, and is left out of `data`.
+    channel_names
+        One for each channel, or none.
+    time_step
+        The time between frames, in `time_unit`.
+    """
+
+    data: Any
+    axes: str
+    spacing: tuple[float, ...] | None = None
+    unit: str | None = None
+    rgb: bool = False
+    channel_names: tuple[str, ...] = ()
+    time_step: float | None = None
+    time_unit: str | None = None
+    origin: tuple[float, ...] | None = None
+
+    def __post_init__(self) -> None:
+        def settle(name: str, value: Any) -> None:
+            object.__setattr__(self, name, value)
+
+        settle("data", as_array(self.data))
+        settle("axes", check_axes(self.axes, self.shape))
+        if self.rgb:
+            if self.channel_count not in (3, 4):
+                raise InputError(
+                    f"An RGB image has 3 channels, or 4 with alpha, but this one has {self.channel_count}."
+                )
+            if self.channel_count == 4:
+                settle("data", take(self.data, self.axes.index("c"), slice(0, 3)))
+        settle("channel_names", RGB_NAMES if self.rgb else tuple(self.channel_names))
+        if len(self.channel_names) not in (0, self.channel_count):
+            raise InputError(f"There are {len(self.channel_names)} channel names for {self.channel_count} channels.")
+        grid = Grid.of(self.spatial_shape, self.spacing)
+        if self.spacing is not None:
+            settle("spacing", grid.spacing)
+        if self.origin is not None:
+            if len(self.origin) != len(grid.shape):
+                raise InputError(f"The origin {self.origin} needs one number for each of the axes {self.spatial_axes}.")
+            settle("origin", tuple(map(float, self.origin)))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(int(length) for length in self.data.shape)
+
+    def length(self, axis: str) -> int:
+        """The length of the axis with this letter; 1 if there is none."""
+        return self.shape[self.axes.index(axis)] if axis in self.axes else 1
+
+    @property
+    def frame_count(self) -> int:
+        return self.length("t")
+
+    @property
+    def channel_count(self) -> int:
+        return self.length("c")
+
+    @property
+    def spatial_axes(self) -> str:
+        return "".join(axis for axis in self.axes if axis in SPACE)
+
+    @property
+    def spatial_shape(self) -> tuple[int, ...]:
+        """The shape of one time point's labels."""
+        return tuple(map(self.length, self.spatial_axes))
+
+    @property
+    def labels_axes(self) -> str:
+        return self.axes.replace("c", "")
+
+    @property
+    def labels_shape(self) -> tuple[int, ...]:
+        """The shape without the channel axis. Axes of length 1 are kept."""
+        return tuple(map(self.length, self.labels_axes))
+
+    def frame(self, time: int = 0) -> Frame:
+        """The time point with this index, counted from 0. Lazy data stays unread."""
+        if not 0 <= time < self.frame_count:
+            raise InputError(f"There is no time point {time}: the image has 0 to {self.frame_count - 1}.")
+        array = take(self.data, self.axes.index("t"), time) if "t" in self.axes else self.data
+        return Frame(array, self.spacing, self.axes.replace("t", "").index("c") if "c" in self.axes else None)
+
+    @property
+    def channel_list(self) -> str:
+        """The channels for a message, such as "0 (DAPI), 1 (GFP)"."""
+        names = self.channel_names or ("",) * self.channel_count
+        return ", ".join(f"{index} ({name})" if name else str(index) for index, name in enumerate(names))
+
+    def channel_index(self, channel: int | str) -> int:
+        """The index of a channel given by its index, counted from 0, or by its name in any letter case."""
+        wanted = str(channel).strip().casefold()
+        if wanted in map(str, range(self.channel_count)):
+            return int(wanted)
+        named = [index for index, name in enumerate(self.channel_names) if name.casefold() == wanted]
+        if len(named) != 1:
+            cause = "several channels named" if named else "no channel"
+            raise InputError(f"The image has {cause} {channel!r}. Choose one of {self.channel_list}.")
+        return named[0]
+
+    def override(self, *, axes: str | None = None, spacing: Spacing = None) -> "Image":
+        """The same pixels with the user's axis roles or spacing: one number, or one for each spatial axis."""
+        image = self if axes is None else self._with_axes(check_axes(axes, self.shape), warn=spacing is None)
+        if spacing is None:
+            return image
+        steps = np.ravel(spacing).tolist()
+        long = [length > 1 for length in image.spatial_shape]
+        if len(steps) == sum(long) > 1:  # Axes of length 1 need no spacing from the user.
+            given = iter(steps)
+            steps = [next(given) if is_long else steps[-1] for is_long in long]
+        if len(steps) not in (1, len(long)):
+            raise InputError(
+                f"The spacing has {len(steps)} numbers, but the spatial axes are {image.spatial_axes} with shape "
+                f"{image.spatial_shape}. Give one number, or one for each axis in that order."
+            )
+        return replace(image, spacing=tuple(steps * (len(long) // len(steps))))
+
+    def _with_axes(self, axes: str, *, warn: bool) -> "Image":
+        """Calibration stays with the array's axis, as long as that keeps its kind of role."""
+        former = dict(zip(axes, self.axes, strict=True))
+        spatial = [former[axis] for axis in axes if axis in SPACE]
+
+        def carry(values: tuple[float, ...], fill: float) -> tuple[float, ...]:
+            by_axis = dict(zip(self.spatial_axes, values, strict=True))
+            return tuple(by_axis.get(axis, fill) for axis in spatial)
+
+        if warn and self.spacing and any(axis not in SPACE and self.length(axis) > 1 for axis in spatial):
+            notify(f"The new spatial axis has no spacing, so {self.spacing[-1]:g} is used. Give the spacing to set it.")
+        same_channels, same_time = former.get("c") == "c", former.get("t") == "t"
+        return replace(
+            self,
+            axes=axes,
+            spacing=self.spacing and carry(self.spacing, self.spacing[-1]),
+            origin=self.origin and carry(self.origin, 0.0),
+            rgb=self.rgb and same_channels,
+            channel_names=self.channel_names if same_channels else (),
+            time_step=self.time_step if same_time else None,
+            time_unit=self.time_unit if same_time else None,
+        )
+
+
+def check_axes(axes: str, shape: Sequence[int]) -> str:
+    """The axes in lower case, if they give each axis of this shape a role of its own."""
+    letters = axes.strip().lower()
+    if unknown := sorted(set(letters) - set(AXIS_LETTERS)):
+        cause = f"hold the unknown letter {unknown[0]!r}"
+    elif len(set(letters)) < len(letters):
+        cause = "repeat a letter"
+    elif len(letters) != len(shape):
+        cause = f"name {len(letters)} axes, but the image has {len(shape)}, with shape {tuple(shape)}"
+    elif not set(letters) & set(SPACE):
+        cause = "name no spatial axis"
+    else:
+        return letters
+    raise InputError(f"The axes {axes!r} {cause}. Give one letter for each axis: t (time), c (channel), z, y or x.")
