@@ -1,2 +1,14 @@
+from .blocks import Blocks as Blocks
+from .core.build import build_hierarchy as build_hierarchy
+from .core.combination import combine as combine
 from .core.feedback import InputError as InputError
 from .core.feedback import Notice as Notice
+from .core.germs import Germs as Germs
+from .core.hierarchy import Hierarchy as Hierarchy
+from .core.markers import Markers as Markers
+from .core.rankings import Extinction as Extinction
+from .core.rankings import MinimumSize as MinimumSize
+from .core.threads import using_threads as using_threads
+from .workflow.pipeline import Pipeline as Pipeline
+from .workflow.recipe import Recipe as Recipe
+from .workflow.reliefs import compute_relief as compute_relief

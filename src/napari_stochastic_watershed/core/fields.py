@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .grid import Array, Grid, Triple
+from .grid import Array, Grid, Triple, as_array, spatial_shape
 
 Box: TypeAlias = tuple[slice, ...]
 
@@ -47,10 +47,16 @@ class Field(ABC):
 
     extent: Triple
     dtype: np.dtype[Any]
+    #: Whether a space keeps the values, so that they are cheap to read and nobody else changes them.
+    stored = False
 
     @abstractmethod
     def read(self, box: Box) -> Array:
         """The values in a box, ready for kernels. It may be a view of what is kept."""
+
+    def read_into(self, box: Box, out: Array) -> None:
+        """`read` into a contiguous array."""
+        out[...] = self.read(box)
 
     def take(self, positions: Array) -> Array:
         """The values at flat positions, with one read for each neighborhood that holds any."""
@@ -71,6 +77,8 @@ def group_indices(keys: Array) -> list[Array]:
 class ArrayField(Field):
     """A field in memory."""
 
+    stored = True
+
     def __init__(self, array: Array) -> None:
         self.array, self.extent, self.dtype = array, array.shape, array.dtype
 
@@ -88,6 +96,15 @@ class SourceField(Field):
         self.source, self.grid, self.channel_axis, self.channel = source, grid, channel_axis, channel
         self.extent, self.dtype = grid.extent, source.dtype.newbyteorder("=")
 
+    @classmethod
+    def checked(cls, source: Any, grid: Grid, name: str) -> Field:
+        """A mask, prior or the like, which must overlay the image."""
+        if isinstance(source, Field):
+            return source
+        source = as_array(source, name)
+        grid.check_shape(source, name)
+        return cls(source, grid)
+
     def read(self, box: Box) -> Array:
         axes = self.grid.axes
         index = [box[axes[axis]] if axis in axes else slice(0, 1) for axis in range(len(self.grid.shape))]
@@ -97,6 +114,12 @@ class SourceField(Field):
         if hasattr(part, "dask"):  # this already runs in a worker, which must not start others
             part = part.compute(scheduler="synchronous")
         return kernel_ready(part, self.dtype).reshape(box_shape(box))
+
+
+def channel_fields(image: Any, grid: Grid, channel_axis: int | None) -> list[Field]:
+    grid.check_shape(np.broadcast_to(0, spatial_shape(image.shape, channel_axis)), "colors")
+    count = 1 if channel_axis is None else image.shape[channel_axis]
+    return [SourceField(image, grid, channel_axis, channel) for channel in range(count)]
 
 
 class MappedField(Field):

@@ -8,7 +8,7 @@ import numpy as np
 from .feedback import InputError
 from .fields import ArrayField, Field, box_corner, grow, kernel_ready, relative
 from .grid import Array, Grid, Triple
-from .jit import inline, kernel
+from .jit import Integer, inline, kernel
 from .space import Space
 
 _TRUNCATE = 4.0
@@ -79,7 +79,15 @@ def _reflect(index: int, length: int) -> int:
 
 @kernel
 def _correlate(
-    source: Array, start: int, at: int, length: int, stride: int, taps: Array, radius: int, sign: float, out: Array
+    source: Array,
+    start: Integer,
+    at: int,
+    length: int,
+    stride: Integer,
+    taps: Array,
+    radius: int,
+    sign: float,
+    out: Array,
 ) -> None:
     """Filter `len(out)` consecutive values, which lie at index `at` of an axis with this length and stride."""
     size = np.uint64(len(out))
@@ -101,7 +109,7 @@ def _correlate(
 def _filter_plane(
     source: Array,
     z: int,
-    derived: int,
+    derived: Integer,
     taps: Array,
     radii: Triple,
     corner: Triple,

@@ -110,7 +110,7 @@ class Grid:
 def as_array(data: Any, name: str = "image") -> Any:
     """Accept anything array-like that holds real numbers, and leave lazy arrays unread."""
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(float).filled(np.nan)
+        data = np.ma.filled(data.astype(float), np.nan)
     array = data if hasattr(data, "shape") and isinstance(getattr(data, "dtype", None), np.dtype) else np.asarray(data)
     if array.dtype.kind not in "biuf":
         raise InputError(f"The {name} holds {array.dtype} values. Give an array of real numbers.")

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+#: In a kernel, any of the machine's integer types; numba converts between them.
+Integer: TypeAlias = Any
+
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -15,7 +19,7 @@ def kernel(function: Function) -> Function:
     Never `parallel=True`: under numba's workqueue layer it aborts napari. Never `fastmath`: a pixel's value must not
     depend on its place in a tile.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no writable cache folder: compile in each process
         compiled.enable_caching()
     return cast(Function, compiled)
@@ -23,5 +27,4 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a helper that only kernels call. Keep it in their file: numba's cache watches that file alone."""
-    compile_helper = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
-    return cast(Function, compile_helper(function))
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})(function))

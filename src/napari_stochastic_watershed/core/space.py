@@ -114,7 +114,10 @@ class Space:
 
     def keep(self, field: Field) -> Field:
         """Store a field that is costly to read, unless it is stored already."""
-        return field if isinstance(field, ArrayField) else self.compute(np.asarray, field, dtype=field.dtype)
+        if field.stored:
+            return field
+        tiles = self.tiles
+        return self.update(self.blank(field.dtype), lambda tile, out: field.read_into(tiles[tile], out))[0]
 
     def gather(self, function: Callable[..., Result], *fields: Field) -> list[Result]:
         """Apply a function to the arrays of each tile."""

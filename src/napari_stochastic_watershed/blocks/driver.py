@@ -1,0 +1,150 @@
+"""The space whose tiles are blocks on dask, and whose fields are on disk."""
+
+import shutil
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..core.feedback import InputError, TooLargeError
+from ..core.fields import Field, box_shape
+from ..core.grid import Array, Grid, available_memory, require_memory
+from ..core.space import Space, block_runs
+from ..core.threads import thread_count
+from .scheduling import run_tasks
+from .scratch import DiskField, Folder
+
+Result = TypeVar("Result")
+
+#: What a task holds at its peak, halo and temporaries included.
+_TASK_BYTES_PER_PIXEL = 48
+_LARGEST_BLOCK = 1 << 24
+_MOST_BLOCKS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """How to run an image block by block.
+
+    Parameters
+    ----------
+    memory : int, optional
+        The budget in bytes; by default what is available.
+    side : int, optional
+        The side of a block in pixels; by default the largest power of two that suits the budget.
+    scheduler : str, optional
+        The address of a dask.distributed scheduler; by default local threads.
+    scratch : path, optional
+        Where blocks are kept meanwhile; by default the temporary folder. A cluster's workers must see it too.
+    """
+
+    memory: int | None = None
+    side: int | None = None
+    scheduler: str | None = None
+    scratch: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.side is not None and self.side < 1:
+            raise InputError(f"The side of a block is {self.side}. Give a whole number of pixels, at least 1.")
+
+
+class BlockSpace(Space):
+    """Only tables over the basins are held whole."""
+
+    def __init__(self, grid: Grid, blocks: Blocks) -> None:
+        self.budget = blocks.memory or available_memory()
+        side = blocks.side or _side_within(grid, self.budget)
+        block = int(np.prod([min(side, length) for length in grid.extent]))
+        if grid.size > block * _MOST_BLOCKS or block > 1 << 30:
+            raise InputError(
+                f"Blocks of side {side} do not suit an image of shape {grid.shape}. Try 256, or 2048 in 2D."
+            )
+        require_memory(block * _TASK_BYTES_PER_PIXEL, f"A block of side {side}", "Use smaller blocks.", self.budget)
+        super().__init__(grid, block_runs(grid, (side,) * 3))
+        self.workers = max(1, min(thread_count(), self.budget // 2 // (block * _TASK_BYTES_PER_PIXEL)))
+        self.scheduler, self.scratch = blocks.scheduler, Folder(blocks.scratch)
+
+    def require(self, needed: float, work: str) -> None:
+        way_on = "The basins are held whole even in blocks: smooth more, so that there are fewer, or allow more memory."
+        require_memory(needed, work, way_on, self.budget)
+
+    def require_pixels(self, bytes_per_pixel: float) -> None:
+        needed, free = bytes_per_pixel * self.grid.size, shutil.disk_usage(self.scratch.path).free
+        if needed > free:
+            raise TooLargeError(
+                f"In blocks, this image needs about {needed / 1e9:,.3g} GB on disk in {self.scratch.path.parent}, "
+                f"and {free / 1e9:,.3g} GB is free. Free some space, use a folder on another disk, or crop the image."
+            )
+
+    def map(self, task: Callable[[int], Result], tiles: Sequence[int] | None = None) -> list[Result]:
+        return run_tasks(task, range(len(self.tiles)) if tiles is None else tiles, self.workers, self.scheduler)
+
+    def blank(self, dtype: DTypeLike) -> Field:
+        return DiskField(self.runs, np.dtype(dtype), {})
+
+    def update(
+        self, field: Field, task: Callable[[int, Array], Result], tiles: Sequence[int] | None = None
+    ) -> tuple[Field, list[Result]]:
+        assert isinstance(field, DiskField)
+        boxes, folder = self.tiles, Folder(self.scratch)
+        chosen = range(len(boxes)) if tiles is None else tiles
+
+        def edit(tile: int) -> tuple[bool, Result]:
+            values = field.read(boxes[tile]) if tile in field.folders else np.zeros(box_shape(boxes[tile]), field.dtype)
+            result = task(tile, values)
+            if saved := tile in field.folders or bool(values.view(np.uint8).max()):
+                folder.save(tile, values)
+            return saved, result
+
+        outcomes = self.map(edit, chosen)
+        written = {tile: folder for tile, (saved, _) in zip(chosen, outcomes, strict=True) if saved}
+        return DiskField(self.runs, field.dtype, field.folders | written), [result for _, result in outcomes]
+
+    def result(self, field: Field) -> Any:
+        """A dask array that reads the field as it is sliced, and keeps the scratch files for as long as it lives."""
+        import dask.array
+
+        chunks = [
+            self.runs[self.grid.axes[axis]] if axis in self.grid.axes else [slice(0, 1)]
+            for axis in range(len(self.grid.shape))
+        ]
+        return dask.array.from_array(
+            LazyImage(field, self.grid),
+            chunks=tuple(tuple(run.stop - run.start for run in runs) for runs in chunks),
+            name=f"stochastic-watershed-{uuid.uuid4().hex}",
+            fancy=False,
+            meta=np.empty((0,) * len(chunks), field.dtype),
+        )
+
+
+class LazyImage:
+    """A field in the user's shape, which reads only the box that an index of integers and slices asks for."""
+
+    def __init__(self, field: Field, grid: Grid) -> None:
+        self.field, self.grid = field, grid
+        self.shape, self.ndim, self.dtype = grid.shape, len(grid.shape), field.dtype
+
+    def __getitem__(self, index: Any) -> Array:
+        index = index if isinstance(index, tuple) else (index,)
+        index += (slice(None),) * (self.ndim - len(index))
+        picks = [range(length)[item] for length, item in zip(self.shape, index, strict=True)]
+        runs = [pick if isinstance(pick, range) else range(pick, pick + 1) for pick in picks]
+        shape = [len(pick) for pick in picks if isinstance(pick, range)]
+        if 0 in shape:
+            return np.empty(shape, self.dtype)
+        box = tuple(slice(min(run[0], run[-1]), max(run[0], run[-1]) + 1) for run in runs)
+        values = self.field.read(self.grid.per_kernel_axis(box, slice(0, 1))).reshape(box_shape(box))
+        return values[tuple(slice(None, None, run.step) for run in runs)].reshape(shape)
+
+
+def _side_within(grid: Grid, budget: int) -> int:
+    """Half the budget goes to the blocks that are worked on at once, and half to the tables."""
+    pixels = min(_LARGEST_BLOCK, budget // 2 // (thread_count() * _TASK_BYTES_PER_PIXEL))
+    side = 32
+    while side < max(grid.extent) and np.prod([min(2 * side, length) for length in grid.extent]) <= pixels:
+        side *= 2
+    return side

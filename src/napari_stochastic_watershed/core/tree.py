@@ -1,0 +1,159 @@
+"""The merge tree of a spanning forest. Nothing here touches pixels.
+
+Nodes 1..n are the basins, node n+1+e is the region that edge e makes, and node 0 is the outside.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from .grid import Array
+from .jit import Integer, inline, kernel
+
+SUM, MINIMUM, MAXIMUM = range(3)
+
+
+def spanning_forest(pairs: Array) -> Array:
+    """The indices of the pairs, taken in order, that close no cycle."""
+    if len(pairs) == 0:
+        return np.empty(0, np.int64)
+    least = pairs.min()  # a tile's basins span few of all the ids
+    kept, _ = _merge(pairs - least, int(pairs.max() - least))
+    return kept
+
+
+def _merge(pairs: Array, basins: int) -> tuple[Array, Array]:
+    most = min(len(pairs), basins)
+    kept, children = np.empty(most, np.int64), np.empty((most, 2), np.int32)
+    parents = np.arange(basins + 1, dtype=np.uint32)
+    count = _kruskal(pairs.view(np.uint32), parents, parents.copy(), kept, children)
+    return kept[:count], children[:count]
+
+
+class Tree:
+    """The regions that appear as the edges of a forest merge in order."""
+
+    def __init__(self, edges: Array, areas: Array) -> None:
+        self.edges = edges
+        self.basins = len(areas) - 1
+        self.basin_areas = areas
+        #: (m, 2): the two nodes that each edge joins.
+        self.children = _merge(edges, self.basins)[1]
+        self.size = self.basins + 1 + len(edges)
+
+    def accumulate(self, values: Array, how: int = SUM) -> Array:
+        """Combine, for each node, the values below it. They are given for the basins, or for all nodes."""
+        totals = np.full(self.size, (0, np.inf, -np.inf)[how], np.float64)
+        totals[: len(values)] = values
+        _accumulate(self.children, totals, how)
+        return totals
+
+    @cached_property
+    def areas(self) -> Array:
+        """The pixel count of each node."""
+        return self.accumulate(self.basin_areas)
+
+    @cached_property
+    def roots(self) -> Array:
+        """The top node of each part of the forest."""
+        is_root = np.ones(self.size, bool)
+        is_root[0] = is_root[self.children] = False
+        roots = np.flatnonzero(is_root)
+        if len(roots) < 2:
+            return roots
+        # In the order of their first basins, which no reevaluation changes.
+        return roots[np.argsort(self.accumulate(np.arange(self.basins + 1), MINIMUM)[roots])]
+
+    def region_ids(self, merged: int) -> Array:
+        """The region of each node below the level at which the first `merged` edges have merged.
+
+        Regions are numbered from the top down, and the larger side keeps its id at each split.
+        """
+        ids = np.zeros(self.size, np.int32)
+        ids[self.roots] = np.arange(1, len(self.roots) + 1)
+        _number(self.children, self.areas, merged, len(self.roots), ids)
+        return ids
+
+    def grow_markers(self, edges: Array, owners: Array) -> Array:
+        """Merge `edges` in order, refusing to join different owners; return each node's owner, 0 if it has none."""
+        owners = owners.copy()
+        _grow_markers(edges.view(np.uint32), np.arange(len(owners), dtype=np.uint32), owners)
+        return owners
+
+    def depth_first(self) -> tuple[Array, Array]:
+        """Each basin's rank, 1..n, in depth-first order; and for each rank, the node that joins it to the next.
+
+        Between two parts of the forest, and after the outside's rank 0, that node is `size`.
+        """
+        counts = self.accumulate(np.ones(self.basins + 1)).astype(np.int32)
+        ranks = np.zeros(self.size, np.int32)
+        ranks[self.roots] = np.cumsum(counts[self.roots]) - counts[self.roots] + 1
+        joins = np.full(self.basins + 1, self.size, np.int32)
+        _rank(self.children, counts, ranks, joins)
+        return ranks[: self.basins + 1], joins
+
+
+@inline
+def _root(parents: Array, node: Integer) -> Integer:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@kernel
+def _kruskal(pairs: Array, parents: Array, tops: Array, kept: Array, children: Array) -> int:
+    count = 0
+    for i in range(len(pairs)):
+        a, b = _root(parents, pairs[i, 0]), _root(parents, pairs[i, 1])
+        if a != b:
+            kept[count], children[count, 0], children[count, 1] = i, tops[a], tops[b]
+            # The region made later is usually the larger, so hanging the other below it keeps paths short.
+            root = a if tops[a] > tops[b] else b
+            parents[a] = parents[b] = root
+            tops[root] = len(parents) + count
+            count += 1
+    return count
+
+
+@kernel
+def _accumulate(children: Array, totals: Array, how: int) -> None:
+    first = len(totals) - len(children)
+    for edge in range(len(children)):
+        own, left, right = totals[first + edge], totals[children[edge, 0]], totals[children[edge, 1]]
+        if how == SUM:
+            totals[first + edge] = own + left + right
+        else:
+            totals[first + edge] = min(own, left, right) if how == MINIMUM else max(own, left, right)
+
+
+@kernel
+def _number(children: Array, areas: Array, merged: int, parts: int, ids: Array) -> None:
+    first = len(ids) - len(children)
+    for edge in range(len(children) - 1, -1, -1):
+        left, right = children[edge, 0], children[edge, 1]
+        ids[left] = ids[right] = ids[first + edge]
+        if edge >= merged:
+            ids[left if areas[left] < areas[right] else right] = parts + len(children) - edge
+
+
+@kernel
+def _grow_markers(edges: Array, parents: Array, owners: Array) -> None:
+    for edge in range(len(edges)):
+        a, b = _root(parents, edges[edge, 0]), _root(parents, edges[edge, 1])
+        if owners[a] == 0 and (owners[b] != 0 or b < a):
+            parents[a] = b
+        elif owners[b] == 0:
+            parents[b] = a
+    for node in range(len(owners)):
+        owners[node] = owners[_root(parents, np.uint32(node))]
+
+
+@kernel
+def _rank(children: Array, counts: Array, ranks: Array, joins: Array) -> None:
+    first = len(ranks) - len(children)
+    for edge in range(len(children) - 1, -1, -1):
+        left, right = children[edge, 0], children[edge, 1]
+        ranks[left] = ranks[first + edge]
+        ranks[right] = ranks[left] + counts[left]
+        joins[ranks[right] - 1] = first + edge
