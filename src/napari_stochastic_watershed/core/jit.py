@@ -11,6 +11,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Integer: TypeAlias = Any
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_HELPER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -27,4 +28,4 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a helper that only kernels call. Keep it in their file: numba's cache watches that file alone."""
-    return cast(Function, numba.njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})(function))
+    return cast(Function, numba.njit(forceinline=True, **_HELPER_OPTIONS)(function))

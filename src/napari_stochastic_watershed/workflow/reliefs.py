@@ -107,7 +107,7 @@ def compute_relief(
     """
     if kind not in RELIEFS:
         raise InputError(f"There is no relief {kind!r}. Use one of {', '.join(RELIEFS)}.")
-    relief = RELIEFS[kind](kind=kind, sigma=sigma, **options)  # type: ignore[arg-type]
+    relief = RELIEFS[kind](kind=kind, sigma=sigma, **options)
     image = as_array(image)
     space = Space(Grid.of(spatial_shape(image.shape, channel_axis), spacing))
     space.require_pixels(BYTES_PER_PIXEL)
