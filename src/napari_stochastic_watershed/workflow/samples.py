@@ -1,0 +1,101 @@
+"""Synthetic microscope images to try things on. They need no download, and are the same at each call."""
+
+import numpy as np
+
+from ..core.grid import Array
+from ..io.record import Image
+
+MICRONS = "µm"
+
+
+def nuclei_2d() -> Image:
+    """Fluorescent nuclei, many of them in touching clumps, under uneven light."""
+    random, spacing = np.random.default_rng(7), (0.32, 0.32)
+    nuclei = _nuclei(random, (512, 512), spacing, radius=4.6, count=95)
+    return Image(_photographed(random, nuclei, blur=1.1), "yx", spacing, MICRONS)
+
+
+def nuclei_3d() -> Image:
+    """A confocal stack of touching nuclei, whose planes lie further apart than its pixels."""
+    random, spacing = np.random.default_rng(3), (1.0, 0.4, 0.4)
+    nuclei = _nuclei(random, (40, 192, 192), spacing, radius=5.0, count=60)
+    return Image(_photographed(random, nuclei, blur=(0.6, 1.0, 1.0)), "zyx", spacing, MICRONS)
+
+
+def cells_2d() -> Image:
+    """An epithelium in two channels: membranes with faint stretches, and one nucleus in each cell."""
+    from scipy.spatial import KDTree
+
+    random, shape, spacing = np.random.default_rng(5), (512, 512), (0.32, 0.32)
+    centers = _centers(random, np.multiply(shape, spacing), gap=14.0, count=200, clumped=0.0)
+    bends = np.stack([1.3 * _texture(random, shape, 14.0) for _ in shape], axis=-1)
+    places = np.stack(np.indices(shape), axis=-1) * spacing + bends
+    distances, _ = KDTree(centers).query(places, k=2)
+    walls = np.exp(-(((distances[..., 1] - distances[..., 0]) / 1.1) ** 2))
+    membranes = walls * np.clip(0.7 + 0.22 * _texture(random, shape, 9.0), 0.1, 1) + 0.02 * _texture(random, shape, 2.0)
+    nuclei = (distances[..., 0] < 3.8) * (0.75 + 0.08 * _texture(random, shape, 2.0))
+    channels = np.stack([_photographed(random, channel, blur=1.0) for channel in (membranes, nuclei)])
+    return Image(channels, "cyx", spacing, MICRONS, channel_names=("membranes", "nuclei"))
+
+
+def stained_tissue() -> Image:
+    """An RGB section as after hematoxylin and eosin: purple nuclei in pink tissue, with white gaps."""
+    from scipy.ndimage import gaussian_filter
+
+    random, shape, spacing = np.random.default_rng(11), (512, 512), (0.32, 0.32)
+    nuclei = _nuclei(random, shape, spacing, radius=3.8, count=110)
+    tissue = (_texture(random, shape, 26.0) + 2.5 * gaussian_filter(nuclei, 12.0) > -0.25) | (nuclei > 0)
+    hematoxylin = gaussian_filter((nuclei > 0) * 0.45 + 0.75 * nuclei, 1.2)
+    eosin = gaussian_filter(tissue * (0.55 + 0.07 * _texture(random, shape, 2.5)), 1.2)
+    density = hematoxylin[..., None] * (0.95, 1.25, 0.45) + eosin[..., None] * (0.14, 0.95, 0.42)
+    colors = 244 * np.exp(-density) + random.normal(0, 5, density.shape)
+    return Image(np.clip(colors, 0, 255).astype(np.uint8), "yxc", spacing, MICRONS, rgb=True)
+
+
+def _centers(random: np.random.Generator, extent: Array, *, gap: float, count: int, clumped: float) -> Array:
+    """Up to `count` places at least `gap` apart. A share `clumped` of the tries lies right beside an earlier one."""
+    centers = random.uniform(0, extent, (1, len(extent)))
+    for _ in range(40 * count):
+        place = random.uniform(0, extent)
+        if random.random() < clumped:
+            direction = random.normal(size=len(extent))
+            place = random.choice(centers) + 1.02 * gap * direction / np.linalg.norm(direction)
+        if np.all((place > 0) & (place < extent)) and np.linalg.norm(centers - place, axis=1).min() >= gap:
+            centers = np.vstack([centers, place])
+        if len(centers) == count:
+            break
+    return centers
+
+
+def _nuclei(
+    random: np.random.Generator, shape: tuple[int, ...], spacing: tuple[float, ...], *, radius: float, count: int
+) -> Array:
+    """Mottled ellipsoids that are dimmer at their rims, about 1 at their brightest, on 0."""
+    image, nearest = np.zeros(shape), np.ones(shape)
+    for center in _centers(random, np.multiply(shape, spacing), gap=1.85 * radius, count=count, clumped=0.6):
+        low, high = (center - 1.4 * radius) / spacing, (center + 1.4 * radius) / spacing
+        box = tuple(slice(max(int(a), 0), min(int(b) + 1, n)) for a, b, n in zip(low, high, shape, strict=True))
+        rotation, _ = np.linalg.qr(random.normal(size=(len(shape),) * 2))
+        offsets = (np.moveaxis(np.mgrid[box], 0, -1) * spacing - center) @ rotation
+        reach = np.linalg.norm(offsets / (radius * random.uniform(0.82, 1.2, len(shape))), axis=-1)
+        own = reach < nearest[box]
+        nearest[box][own] = reach[own]
+        image[box][own] = random.uniform(0.6, 0.9) * (1 - 0.4 * reach[own] ** 4)
+    return image * (1 + 0.09 * _texture(random, shape, 0.6 / np.array(spacing)))
+
+
+def _texture(random: np.random.Generator, shape: tuple[int, ...], grain: float | Array) -> Array:
+    """Smooth noise of mean 0 and deviation 1."""
+    from scipy.ndimage import gaussian_filter
+
+    noise = gaussian_filter(random.normal(size=shape), grain, mode="wrap")
+    return (noise - noise.mean()) / noise.std()
+
+
+def _photographed(random: np.random.Generator, signal: Array, *, blur: float | tuple[float, ...]) -> Array:
+    """As a 16-bit camera sees it: blurred, darker to the left, with haze, shot noise and an offset."""
+    from scipy.ndimage import gaussian_filter
+
+    light = np.linspace(0.8, 1.0, signal.shape[-1])
+    photons = 160 * light * (gaussian_filter(signal, blur).clip(0) + 0.07)
+    return (100 + 12 * random.poisson(photons)).astype(np.uint16)
