@@ -18,8 +18,8 @@ def run_tasks(
         with using_threads(threads):
             return map_threads(task, items)
     client = _client(scheduler)
-    # The task carries tables over all basins, so it travels once to each worker, not once with each item.
-    shared = client.submit(_Shared, _Shared(task), pure=False)
+    # The task carries tables over all basins. As the result of another, it travels once to each worker.
+    shared = client.submit(lambda: task, pure=False)
     futures = [client.submit(_run, shared, item, pure=False) for item in items]
     try:
         results = []
@@ -29,14 +29,6 @@ def run_tasks(
         return results
     finally:
         client.cancel([shared, *futures])
-
-
-class _Shared:
-    def __init__(self, task: Callable[[Any], Any]) -> None:
-        self.task = task
-
-    def __call__(self, item: Any) -> Any:
-        return self.task(item)
 
 
 def _run(task: Callable[[Item], Result], item: Item) -> Result:

@@ -1,0 +1,38 @@
+import multiprocessing
+import os
+
+import numpy as np
+from distributed import LocalCluster
+from scipy import ndimage
+
+import napari_stochastic_watershed as sw
+from napari_stochastic_watershed.workflow import recipe as parts
+
+
+def dying(values, flag):
+    """An array that kills the first worker to read its second layer of blocks. Local, so that it travels by value."""
+
+    class Dying:
+        shape, dtype = values.shape, values.dtype
+
+        def __getitem__(self, index):
+            if multiprocessing.parent_process() and index[0].start > 0 and not flag.exists():
+                flag.touch()
+                os._exit(1)
+            return values[index]
+
+    return Dying()
+
+
+def test_cluster_survives_a_killed_worker(tmp_path):
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).random((40, 40, 40)), 2)
+    image = np.round((noise - noise.min()) / np.ptp(noise) * 12).astype(np.uint8)
+    recipe = sw.Recipe(relief={"kind": "bright-membranes", "sigma": 0}, steps=[parts.GermsStep(radius=2)])
+    recipe = recipe.replace(object_size=10, mask=parts.Input(name="mask"))
+    mask = dying(image < 11, tmp_path / "killed")
+    expected = recipe.run(image, inputs={"mask": image < 11})
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        blocks = sw.Blocks(side=20, scheduler=cluster.scheduler_address, scratch=tmp_path)
+        labels = recipe.run(image, inputs={"mask": mask}, blocks=blocks).compute(scheduler="threads")
+    assert (tmp_path / "killed").exists()
+    np.testing.assert_array_equal(labels, expected)

@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+import napari_stochastic_watershed as sw
+
+shapes = st.lists(st.integers(2, 20), min_size=2, max_size=3)
+
+
+def unit_image(shape):
+    image = np.random.default_rng(shape).random(shape)
+    return (image - image.min()) / np.ptp(image)
+
+
+@given(shapes, st.floats(0, 2), st.sampled_from([1, 4]))
+def test_membranes_are_the_smoothed_image_or_its_negative(shape, sigma, stretch):
+    image, spacing = unit_image(shape), np.array([stretch, 1, 1][: len(shape)])
+    expected = ndimage.gaussian_filter(image, sigma / spacing)
+    bright, dark = (
+        sw.compute_relief(image, f"{tone}-membranes", sigma=sigma, spacing=spacing) for tone in ("bright", "dark")
+    )
+    np.testing.assert_allclose(bright, expected, atol=2e-4)
+    np.testing.assert_allclose(dark, 1 - expected, atol=2e-4)
+
+
+@given(shapes, st.floats(1, 2), st.integers(1, 4))
+def test_edges_are_di_zenzos_gradient(shape, sigma, channels):
+    image = unit_image([channels, *shape])
+    orders = np.eye(len(shape), dtype=int)
+    slopes = np.array([[ndimage.gaussian_filter(plane, sigma, order=order) for order in orders] for plane in image])
+    expected = np.sqrt(np.linalg.eigvalsh(np.einsum("ci...,cj...->...ij", slopes, slopes))[..., -1])
+    relief = sw.compute_relief(image, "edges", sigma=sigma, channel_axis=0)
+    np.testing.assert_allclose(relief, expected, atol=3e-4)
+
+
+@pytest.mark.parametrize("sigma", [0, 0.5, 3])
+def test_gradient_is_per_unit_of_length(sigma):
+    y, x = np.indices((40, 60))
+    ramp = 3 * (4 * y) + 4 * x
+    relief = sw.compute_relief(ramp, "edges", sigma=sigma, spacing=(4, 1))
+    np.testing.assert_allclose(relief[15:25, 20:40], 5 / ramp.max(), rtol=1e-4)
