@@ -3,14 +3,18 @@
 import math
 import operator
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..core.feedback import InputError
 from ..core.grid import Array
 
 Box: TypeAlias = tuple[slice, ...]
+BlockMap: TypeAlias = Callable[[Callable[[Box], int], Sequence[Box]], Iterable[int]]
 
 
 class LazyArray(ABC):
@@ -63,7 +67,7 @@ class _Part(LazyArray):
     pick: int | slice
 
     def __post_init__(self) -> None:
-        chunks = getattr(self.source, "chunks", None) or self.source.shape
+        chunks = chunk_shape(self.source) or self.source.shape
         kept = (self.pick.stop - self.pick.start,) if isinstance(self.pick, slice) else ()
         self.shape = (*self.source.shape[: self.axis], *kept, *self.source.shape[self.axis + 1 :])
         self.chunks = (*chunks[: self.axis], *kept, *chunks[self.axis + 1 :])
@@ -83,3 +87,34 @@ def take(data: Any, axis: int, pick: int | slice) -> Any:
     if isinstance(data, np.ndarray) or hasattr(data, "dask"):
         return data[(slice(None),) * axis + (pick,)]
     return _Part(data, axis, pick)
+
+
+def boxes(shape: Sequence[int], block: Sequence[int]) -> list[Box]:
+    """Blocks that tile a shape, in raster order."""
+    runs = [
+        [slice(start, min(start + side, length)) for start in range(0, length, side)]
+        for length, side in zip(shape, block, strict=True)
+    ]
+    return list(product(*runs))
+
+
+def cells(box: Box, chunks: Sequence[int]) -> Iterable[tuple[int, ...]]:
+    """The grid positions of the chunks that a box touches."""
+    return product(*(range(run.start // side, -(-run.stop // side)) for run, side in zip(box, chunks, strict=True)))
+
+
+def chunk_shape(data: Any) -> tuple[int, ...] | None:
+    """The blocks in which a lazy array is best read, if it names any."""
+    return getattr(data, "chunksize", None) or getattr(data, "chunks", None)
+
+
+def read_as(data: Any, box: Box, dtype: np.dtype[Any]) -> Array:
+    """Read a box as a contiguous array of this type; labels that it cannot hold are refused, not wrapped around."""
+    values = np.asarray(data[box])
+    if dtype.kind == "u" and not np.can_cast(values.dtype, dtype):
+        too_wide = values.dtype.itemsize > dtype.itemsize and values.max() > np.iinfo(dtype).max
+        if values.dtype.kind == "f" or too_wide or values.min() < 0:
+            raise InputError(f"Labels must be integers from 0 to {np.iinfo(dtype).max:,}. Renumber them.")
+        if values.dtype.itemsize == dtype.itemsize and values.dtype.isnative:
+            values = values.view(dtype)
+    return np.ascontiguousarray(values, dtype)

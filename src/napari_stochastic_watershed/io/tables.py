@@ -1,0 +1,121 @@
+"""Tables of numbers as people save them: any common separator, decimal commas, titles, and empty rows."""
+
+import csv
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..core.feedback import InputError
+from ..core.grid import Array
+from .stored import reading
+
+_SEPARATORS = ",;\t| "
+_TITLE_LINES = 200
+_MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(?P<mark>[.,' \u00a0\u202f’])[0-9]{3}((?!(?P=mark))[.,][0-9]*)?")
+_HEADING = re.compile(r"(?P<name>[^(\[]*)([(\[](?P<unit>[^)\]]*)[)\]])?")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Text cells by column, under names in lower case. `units` holds what follows a name in brackets."""
+
+    name: str
+    headings: list[str]
+    units: dict[str, str]
+    rows: list[list[str]]
+    lines: list[int]
+
+    def __contains__(self, heading: str) -> bool:
+        return heading in self.headings
+
+    def texts(self, heading: str) -> list[str]:
+        if self.headings.count(heading) > 1:
+            raise InputError(f"{self.name} has several columns named {heading!r}. Keep one of them.")
+        column = self.headings.index(heading)
+        return [row[column] if column < len(row) else "" for row in self.rows]
+
+    def numbers(self, heading: str, *, largest: float = 0) -> Array:
+        """A column as floats, NaN where empty. Values up to `largest` are plausible, which tells 1,234 from 1.234."""
+        texts = self.texts(heading)
+        values = np.array([parse_number(text) for text in texts], object)
+        for row in np.flatnonzero(values == None):  # noqa: E711
+            raise self.fault(row, f"{heading} is {texts[row][:40]!r}, which is not a number. Correct or clear the cell")
+        marked = [row for row, text in enumerate(texts) if "," in text or "." in text]
+        # Whole numbers beside ones with exactly three digits after the mark: that may be a thousands separator.
+        if 0 < len(marked) < sum(map(bool, texts)) and all(
+            _GROUPED.fullmatch(texts[row]) and abs(values[row]) * 1000 <= largest for row in marked
+        ):
+            raise self.fault(
+                marked[0],
+                f"{heading} is {texts[marked[0]]!r}, which may be thousands or decimals. "
+                "Save without thousands separators, or with another number of decimals",
+            )
+        return values.astype(float)
+
+    def fault(self, row: int | np.integer, cause: str) -> InputError:
+        return InputError(f"{self.name}, line {self.lines[row]}: {cause}.")
+
+
+def parse_number(text: str) -> float | None:
+    """A cell's value: NaN if it is missing, and None if it is no number."""
+    if text.lower() in _MISSING:
+        return np.nan
+    text = text.replace("−", "-").removeprefix("'")
+    grouped = _GROUPED.fullmatch(text)
+    if grouped and (grouped[2] or grouped["mark"] not in ".,"):
+        text = text.replace(grouped["mark"], "")
+    text = text.replace(",", ".")
+    return float(text) if _NUMBER.fullmatch(text) and np.isfinite(float(text)) else None
+
+
+def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table | None:
+    """The table below the first line whose headings `is_header` accepts, or None if there is no such line."""
+    with reading(path):
+        lines = path.read_text("utf-8-sig", "replace").split("\n")
+        for start, line in enumerate(lines[:_TITLE_LINES]):
+            for separator in _SEPARATORS:
+                header = _cells(next(csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True)))
+                parts = [_HEADING.match(cell) for cell in header]
+                headings = [re.sub(r"[ _]", "-", part["name"].strip().lower()) for part in parts if part]
+                # A title such as "X Y positions" is no header, so with spaces a number must follow.
+                below = " ".join(lines[start + 1 : start + 3]).split()
+                if is_header(headings) and (separator != " " or (below and parse_number(below[0]) is not None)):
+                    units = {
+                        name: part["unit"] for name, part in zip(headings, parts, strict=True) if part and part["unit"]
+                    }
+                    table = Table(path.name, headings, units, [], [])
+                    _read_rows(table, lines, start + 1, separator, header)
+                    return table
+    return None
+
+
+def _read_rows(table: Table, lines: list[str], start: int, separator: str, header: list[str]) -> None:
+    reader = csv.reader(
+        (f"{line}\n" for line in lines[start:]), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    line = start + 1
+    try:
+        for row in map(_cells, reader):
+            if any(row) and row != header and not re.match("#(?!N/A)", row[0]):
+                table.rows.append(row)
+                table.lines.append(line)
+                if any(row[len(header) :]):
+                    raise table.fault(
+                        -1,
+                        f"there are {len(row)} cells under {len(header)} headings. "
+                        "Name every column, and do not use commas both as separators and in numbers",
+                    )
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{table.name}, line {line}: a quotation mark is out of place ({error}). Remove it."
+        ) from error
+
+
+def _cells(row: list[str]) -> list[str]:
+    return [cell.strip().strip("\ufeff\u200b\x1a") for cell in row]
