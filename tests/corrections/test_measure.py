@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes
+from skimage.measure import regionprops_table
+
+from napari_stochastic_watershed.core.build import build_hierarchy
+from napari_stochastic_watershed.core.fields import SourceField
+from napari_stochastic_watershed.core.grid import Grid
+from napari_stochastic_watershed.core.measure import measure_objects
+from napari_stochastic_watershed.core.space import Space, block_runs
+
+
+def table_of(labels, image, spacing=None, side=99, **options):
+    grid = Grid.of(labels.shape, spacing)
+    space = Space(grid, block_runs(grid, (side,) * 3))
+    return measure_objects(space, SourceField(labels, grid), channels={"a": SourceField(image, grid)}, **options)
+
+
+@given(
+    array_shapes(min_dims=2, max_dims=3, min_side=2, max_side=7),
+    st.integers(0, 999),
+    st.integers(2, 8),
+    st.sampled_from(["u1", ">u2", "f4"]),
+)
+def test_the_table_is_scikit_images_for_any_tiles(shape, seed, side, dtype):
+    rng = np.random.default_rng(seed)
+    labels, image = rng.choice([0, 1, 2, 900], shape), rng.integers(0, 256, shape).astype(dtype)
+    spacing = tuple(rng.uniform(0.1, 3, len(shape)))
+    ours = table_of(labels, image, spacing, side)
+    properties = "label", "area", "equivalent_diameter_area", "centroid", "intensity_mean"
+    theirs = regionprops_table(labels, image.astype(float), properties, spacing=spacing)
+    assert list(ours)[1] == ("area", "volume")[len(shape) - 2]
+    for column, expected in zip(ours.values(), theirs.values(), strict=True):
+        np.testing.assert_allclose(column, expected)
+
+
+def test_missing_values_large_ids_flat_axes_and_origin():
+    labels = np.array([[[2**31 - 1, 2**31 - 1, 0, 3]] * 2])
+    table = table_of(labels, np.array([[[1, np.nan, 5, np.inf]] * 2]), (9, 2, 2), origin=(1, 10, 100))
+    expected = {"label": [3, 2**31 - 1], "area": [8, 16], "centroid_z": [1, 1], "centroid_x": [106, 101]}
+    assert {name: table[name].tolist() for name in expected} == expected
+    np.testing.assert_array_equal(table["mean_a"], [np.nan, 1])
+
+
+def test_no_objects_give_empty_columns():
+    table = table_of(np.zeros((3, 3), int), np.ones((3, 3)))
+    assert [len(column) for column in table.values()] == [0] * 6
+
+
+@pytest.mark.parametrize(
+    ("cut", "expected"),
+    [
+        ({"regions": 4}, [5, 5, 9, np.nan]),
+        ({"regions": 4, "markers": [[0, 0, 0, 0, 7, 8, 0, 0]]}, [5, 5, 0, 0, np.nan]),
+    ],
+)
+def test_border_strength_is_the_weakest_border(cut, expected):
+    hierarchy = build_hierarchy([[0, 5, 1, 9, 2, 3, np.nan, 4]])
+    table = measure_objects(hierarchy.partition.space, hierarchy.lazy_cut(**cut), hierarchy=hierarchy)
+    np.testing.assert_array_equal(table["border_strength"][np.argsort(table["centroid_x"])], expected)
