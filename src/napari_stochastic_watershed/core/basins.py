@@ -124,26 +124,36 @@ def _unite(parents: Array, a: int, b: int) -> None:
 def _point(codes: Array, routes: Array, corner: Triple, offsets: Array, moves: Array, labels: Array) -> None:
     """Write the index of each pixel's parent. The pixels of a flat minimum lead to its first one."""
     depth, height, width = labels.shape
-    parents = labels.ravel()
+    parents, code_at, route_at, size = labels.ravel(), codes.ravel(), routes.ravel(), np.uint64(width)
     for z in range(depth):
         for y in range(height):
-            start, row = (z * height + y) * width, codes[z + corner[0], y + corner[1], corner[2] :]
-            for x in range(np.uint64(width)):
-                parents[np.uint64(start) + x] = start + np.int64(x) + moves[row[x]]
-            for i in range(width if len(routes) else 0):
-                if row[i] != FLAT:
-                    continue
-                if routes[z, y, i]:
-                    row[i] = routes[z, y, i] & ((1 << CODE_BITS) - 1)
-                    parents[start + i] += moves[row[i]]
-                    continue
-                for k in range(len(offsets) // 2):
-                    nz, ny, nx = z + offsets[k, 0], y + offsets[k, 1], i + offsets[k, 2]
-                    inside = nz >= 0 and 0 <= ny < height and 0 <= nx < width
-                    if inside and codes[nz + corner[0], ny + corner[1], nx + corner[2]] == FLAT:
-                        other = start + i + moves[k]
-                        if parents[other] != parents[start + i]:
-                            _unite(parents, start + i, other)
+            start, flats = (z * height + y) * width, np.uint8(0)
+            row = ((z + corner[0]) * codes.shape[1] + y + corner[1]) * codes.shape[2] + corner[2]
+            here, out = np.uint64(row), np.uint64(start)
+            for x in range(size if len(routes) else np.uint64(0)):
+                route, code = route_at[out + x], code_at[here + x]
+                code_at[here + x] = code = np.uint8(route & ((1 << CODE_BITS) - 1)) if route else code
+                flats |= np.uint8(code == FLAT)
+            for x in range(size):
+                parents[out + x] = start + np.int64(x) + moves[code_at[here + x]]
+            if not flats:
+                continue
+            run, was_flat = start, False
+            for x in range(size):
+                if code_at[here + x] == FLAT:
+                    parents[out + x] = run = run if was_flat else start + np.int64(x)
+                was_flat = code_at[here + x] == FLAT
+            for k in range(
+                len(offsets) // 2 - 1
+            ):  # the earlier rows; two runs need joining only where they first touch
+                dz, dy, dx = offsets[k, 0], offsets[k, 1], offsets[k, 2]
+                if z + dz >= 0 and 0 <= y + dy < height:
+                    there, touched = row + (dz * codes.shape[1] + dy) * codes.shape[2] + dx, False
+                    for i in range(max(0, -dx), min(width, width - dx)):
+                        touches = (code_at[np.uint64(row + i)] == FLAT) & (code_at[np.uint64(there + i)] == FLAT)
+                        if touches > touched:
+                            _unite(parents, start + i, start + i + moves[k])
+                        touched = touches
 
 
 @kernel

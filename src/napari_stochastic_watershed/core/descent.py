@@ -60,10 +60,14 @@ def _cross_plateaus(
         seams = _seams(inner, codes.shape)
         before = [routes[seam].copy() for seam in seams]
         corner, shape = box_corner(inner), box_shape(inner)
-        seeds = np.empty(descent.flats[tile], np.int64)
-        seeds = seeds[: _seed(relief.read(outer), codes, routes, corner, shape, offsets, first, seeds)]
-        seeds.sort()
-        _spread(codes, routes, corner, shape, offsets, seeds, np.empty(descent.flats[tile], np.uint32))
+        queue, queued = np.empty(descent.flats[tile] + 1, np.uint32), 0
+        if first:
+            ways = np.empty(shape[2], np.uint8)
+            queued = _seed_ways_down(relief.read(outer), codes, routes, corner, shape, offsets, ways, queue)
+        seeds, count = np.empty(sum(face.size for face in before), np.int64), 0
+        for seam in seams:
+            count += _seed_seam(codes, routes, corner, shape, offsets, box_corner(seam), box_shape(seam), seeds[count:])
+        _spread(codes, routes, corner, shape, offsets, np.sort(seeds[:count]), queue, queued)
         out[...] = routes[inner]
         return any(not np.array_equal(old, routes[seam]) for old, seam in zip(before, seams, strict=True))
 
@@ -111,33 +115,65 @@ def _within(z: int, y: int, x: int, corner: Triple, shape: Triple) -> bool:
 
 
 @kernel
-def _seed(
-    relief: Array, codes: Array, routes: Array, corner: Triple, shape: Triple, offsets: Array, first: bool, seeds: Array
+def _seed_ways_down(
+    relief: Array, codes: Array, routes: Array, corner: Triple, shape: Triple, offsets: Array, ways: Array, seeds: Array
 ) -> int:
-    """Route flat pixels that lie beside a way down or beside another tile's route; list them as steps << 32 | index."""
+    """Route the flat pixels beside an equal one that drains, and list them."""
     depth, height, width = codes.shape
-    count = 0
+    heights, code_at, route_at, size, count = relief.ravel(), codes.ravel(), routes.ravel(), np.uint64(shape[2]), 0
     for z in range(corner[0], corner[0] + shape[0]):
         for y in range(corner[1], corner[1] + shape[1]):
-            on_face = z in (corner[0], corner[0] + shape[0] - 1) or y in (corner[1], corner[1] + shape[1] - 1)
-            row = codes[z, y]
-            for x in range(corner[2], corner[2] + shape[2], 1 if first or on_face else max(1, shape[2] - 1)):
-                if row[np.uint64(x)] != FLAT:
+            start, flats = (z * height + y) * width + corner[2], np.uint8(0)
+            for x in range(size):
+                ways[x] = 0
+                flats |= np.uint8(code_at[np.uint64(start) + x] == FLAT)
+            if not flats:
+                continue
+            for k in range(len(offsets) - 1, -1, -1):
+                dz, dy, dx = offsets[k, 0], offsets[k, 1], offsets[k, 2]
+                if 0 <= z + dz < depth and 0 <= y + dy < height:
+                    begin, end = max(0, -dx - corner[2]), min(shape[2], width - dx - corner[2])
+                    first, here, route = np.uint64(begin), np.uint64(start + begin), np.uint8((1 << CODE_BITS) + k)
+                    there = np.uint64(start + begin + (dz * height + dy) * width + dx)
+                    for x in range(np.uint64(end - begin)):
+                        way, equal = ways[first + x], heights[here + x] == heights[there + x]
+                        drains = (code_at[here + x] == FLAT) & (code_at[there + x] != FLAT) & equal
+                        ways[first + x] = route if drains else way
+            listed = count
+            for i in range(shape[2]):
+                seeds[np.uint64(count)] = start + i
+                count += ways[i] != 0
+            for seed in seeds[listed:count]:
+                route_at[seed] = ways[seed - start]
+    return count
+
+
+@kernel
+def _seed_seam(
+    codes: Array,
+    routes: Array,
+    corner: Triple,
+    shape: Triple,
+    offsets: Array,
+    first: Triple,
+    size: Triple,
+    seeds: Array,
+) -> int:
+    """Offer a seam's flat pixels the routes of other tiles; list those that take one as steps << 32 | index."""
+    depth, height, width = codes.shape
+    count = 0
+    for z in range(first[0], first[0] + size[0]):
+        for y in range(first[1], first[1] + size[1]):
+            for x in range(first[2], first[2] + size[2]):
+                if codes[z, y, x] != FLAT:
                     continue
                 best = known = np.int64(routes[z, y, x])
                 for k in range(len(offsets)):
                     nz, ny, nx = z + offsets[k, 0], y + offsets[k, 1], x + offsets[k, 2]
-                    if not (0 <= nz < depth and 0 <= ny < height and 0 <= nx < width):
-                        continue
-                    if codes[nz, ny, nx] != FLAT:
-                        steps = 1 if relief[nz, ny, nx] == relief[z, y, x] else 0
-                    elif _within(nz, ny, nx, corner, shape):
-                        continue
-                    else:
-                        steps = int(np.int64(routes[nz, ny, nx])) >> CODE_BITS
-                        steps += steps > 0
-                    if steps and (best == 0 or (steps << CODE_BITS) + k < best):
-                        best = np.int64((steps << CODE_BITS) + k)
+                    exists = 0 <= nz < depth and 0 <= ny < height and 0 <= nx < width
+                    if exists and not _within(nz, ny, nx, corner, shape) and routes[nz, ny, nx] != 0:
+                        route = (((np.int64(routes[nz, ny, nx]) >> CODE_BITS) + 1) << CODE_BITS) + k
+                        best = route if best == 0 else min(best, route)
                 if best != known:
                     routes[z, y, x] = best
                     seeds[count] = (best >> CODE_BITS << 32) + (z * height + y) * width + x
@@ -147,30 +183,35 @@ def _seed(
 
 @kernel
 def _spread(
-    codes: Array, routes: Array, corner: Triple, shape: Triple, offsets: Array, seeds: Array, queue: Array
+    codes: Array, routes: Array, corner: Triple, shape: Triple, offsets: Array, seeds: Array, queue: Array, tail: int
 ) -> None:
-    """Breadth-first search, which takes in each sorted seed when the front reaches its distance."""
-    height, width = codes.shape[1:]
-    code_at, route_at = codes.ravel(), routes.ravel()
-    head = tail = seed = 0
+    """Breadth-first search from `queue[:tail]`, which takes in each sorted seed when the front reaches its distance."""
+    depth, height, width = codes.shape
+    code_at, route_at, moves = codes.ravel(), routes.ravel(), np.empty(len(offsets), np.uint64)
+    for k in range(len(offsets)):
+        moves[k] = (offsets[k, 0] * height + offsets[k, 1]) * width + offsets[k, 2]
+    rim = int(depth > 1), int(height > 1)
+    inner_corner = corner[0] + rim[0], corner[1] + rim[1], corner[2] + 1
+    inner_shape = shape[0] - 2 * rim[0], shape[1] - 2 * rim[1], shape[2] - 2
+    head = seed = 0
     while head < tail or seed < len(seeds):
         if seed < len(seeds) and (head == tail or seeds[seed] >> 32 <= route_at[queue[head]] >> CODE_BITS):
-            index = seeds[seed] & 0xFFFFFFFF
+            index = np.uint64(seeds[seed] & 0xFFFFFFFF)
             seed += 1
         else:
-            index = np.int64(queue[head])
+            index = np.uint64(queue[head])
             head += 1
-        line = np.int64(np.uint64(index) // np.uint64(width))
+        line = np.int64(index // np.uint64(width))
         z = np.int64(np.uint64(line) // np.uint64(height))
-        y, x, steps = line - z * height, index - line * width, np.int64(route_at[index] >> CODE_BITS) + 1
+        y, x = line - z * height, np.int64(index) - line * width
+        is_inner = _within(z, y, x, inner_corner, inner_shape)
+        last = (np.int64(route_at[index]) | ((1 << CODE_BITS) - 1)) + len(offsets)  # a step further, by the last offset
         for k in range(len(offsets)):
-            dz, dy, dx = offsets[k, 0], offsets[k, 1], offsets[k, 2]
-            other = np.uint64(index + (dz * height + dy) * width + dx)
-            # Neighbors that both have no lower neighbor are equal, so the codes say all.
-            if _within(z + dz, y + dy, x + dx, corner, shape) and code_at[other] == FLAT:
-                known, route = np.int64(route_at[other]), (steps << CODE_BITS) + len(offsets) - 1 - k
-                if known == 0 or route < known:
-                    route_at[other] = route
-                    if known >> CODE_BITS != steps:
-                        queue[tail] = other
-                        tail += 1
+            if is_inner or _within(z + offsets[k, 0], y + offsets[k, 1], x + offsets[k, 2], corner, shape):
+                # Without branches, since plateaus are ragged. Neighbors that both have no lower one are equal.
+                other = index + moves[k]
+                known, is_flat = np.int64(route_at[other]), np.int64(code_at[other] == FLAT)
+                worst = (known - 1) & 0xFFFFFFFF  # no route yet is worse than any
+                route_at[other] = is_flat * (min(worst, last - k - 1) + 1)
+                queue[np.uint64(tail)] = other
+                tail += is_flat & np.int64(worst >= last)
