@@ -1,0 +1,217 @@
+"""The robust fusion: concordance cells are grouped by their colors, so it does not matter how they are numbered.
+
+Everything here works on a sample of colors, float32 (C, n), and on class centers, float64 (classes, C).
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from ..grid import Array
+from ..jit import kernel
+from .histograms import blur
+
+MOST_AUTOMATIC = 8
+_SPARE = 3  # groups beyond the class count, so that a color without a mode of its own can still become a class
+_MOST_CELLS = 32
+_FIT = 2.0
+_STEPS = 20
+_TRIES = 3
+_TOLERANCE = 1.05
+_POWERS = (4, 2, 1)
+
+
+class _Fit(NamedTuple):
+    centers: Array
+    sizes: Array
+    scatter: float  # the summed squared distances to the centers
+
+    @property
+    def cost(self) -> float:
+        """Unlike scatter alone, this would sooner rejoin the halves of a wide class than give up a rare, distinct one."""
+        return _FIT * math.log(self.scatter) + float(_entropy(self.sizes / self.sizes.sum()).sum())
+
+
+def group_cells(sample: Array, cells: Array, classes: int) -> Array:
+    """The centers of `classes` groups of the concordance cells; fewer only if the sample has fewer colors."""
+    return next(centers for centers in _fusions(sample, cells, classes) if len(centers) <= classes)
+
+
+def group_cells_by_valleys(sample: Array, cells: Array, redundancy: float) -> Array:
+    """The centers of the most groups that valleys in the color density keep apart, and two if there is no valley.
+
+    `redundancy` is the number of sampled pixels that are worth one independent pixel.
+    """
+    return next(
+        centers
+        for centers in _fusions(sample, cells, MOST_AUTOMATIC)
+        if len(centers) <= 2 or (len(centers) <= MOST_AUTOMATIC and apart(sample, centers, redundancy))
+    )
+
+
+def nearest(sample: Array, centers: Array) -> tuple[Array, Array]:
+    """Each color's nearest center, and its squared distance from it."""
+    labels, squares = np.empty(sample.shape[1], np.int32), np.empty(sample.shape[1], np.float32)
+    _nearest(sample, centers.astype(np.float32), labels, squares, np.empty_like(squares))
+    return labels, squares
+
+
+def separations(centers: Array) -> Array:
+    """The distances between all centers, infinite on the diagonal."""
+    distances = np.linalg.norm(centers[:, None] - centers, axis=2)
+    np.fill_diagonal(distances, np.inf)
+    return distances
+
+
+def overlap(sample: Array, labels: Array, centers: Array, weights: Array) -> float:
+    """How mixed the worst pair of classes is: a class's deviation toward its nearest rival, over their distance."""
+    distances, worst = separations(centers * weights), 0.0
+    for label, rival in enumerate(distances.argmin(1)):
+        members = sample.take(np.flatnonzero(labels == label), 1)
+        if members.size and rival != label:
+            along = ((centers[rival] - centers[label]) * weights**2).astype(np.float32) @ members
+            worst = max(worst, float(along.std()) / distances[label, rival] ** 2)
+    return worst
+
+
+def plane_weights(raw: Array, sample: Array, centers: Array) -> Array | None:
+    """Favor the planes in which the classes stand furthest apart for their spread, unless that mixes some pair more.
+
+    `raw` holds the unsmoothed colors of the same pixels as `sample`.
+    """
+    even = np.ones(len(sample))
+    labels, _ = nearest(sample, centers)
+    if len(centers) < 2 or len(sample) < 2:
+        return None
+    squares = _means((sample - centers.astype(np.float32).T.take(labels, 1)) ** 2, labels, len(centers))[0]
+    contrast = np.ptp(centers, axis=0) / np.sqrt(squares.mean(0) + 1e-4)
+    allowed = _TOLERANCE * overlap(raw, labels, centers, even)
+    for power in _POWERS:
+        weights = np.maximum(contrast / contrast.max(), 0.1) ** power
+        if overlap(raw, labels, centers, weights) < allowed:
+            return weights
+    return None
+
+
+def refine(sample: Array, centers: Array) -> Array:
+    """Let the centers settle among the colors, unless that would leave one with none."""
+    settled = _settle(sample, centers, _STEPS)[0]
+    return settled if len(settled) == len(centers) else centers
+
+
+def _fusions(sample: Array, cells: Array, classes: int) -> Iterator[Array]:
+    """Ever fewer centers, from a few more than `classes` down to one."""
+    groups = classes + _SPARE
+    centers, sizes = _means(sample, cells.astype(np.int32), int(cells.max()) + 1)
+    if len(centers) > max(_MOST_CELLS, groups):  # the small cells join the nearest large one
+        largest = np.argsort(-sizes, kind="stable")[: max(_MOST_CELLS, groups)]
+        centers, sizes, _ = _settle(sample, centers[largest], 1)
+    while len(centers) > groups:
+        centers, sizes = _join(centers, sizes, divmod(int(_ward_costs(centers, sizes).argmin()), len(centers)))
+    for _ in range(groups - len(centers)):
+        centers = _split(sample, centers)
+    fit = _settle(sample, centers, 3)
+    while True:
+        yield fit.centers
+        fit = _fuse_one(sample, fit, final=len(fit.centers) <= classes + 1)
+
+
+def _fuse_one(sample: Array, fit: _Fit, *, final: bool) -> _Fit:
+    """Join the two groups that cost least. A `final` step lets several pairs settle before it chooses."""
+    shares, entropy = fit.sizes / fit.sizes.sum(), _entropy(fit.sizes / fit.sizes.sum())
+    costs = _FIT * np.log1p(_ward_costs(fit.centers, fit.sizes) / fit.scatter)
+    costs += _entropy(shares[:, None] + shares) - entropy[:, None] - entropy
+    pairs = sorted(combinations(range(len(shares)), 2), key=lambda pair: costs[pair])[: _TRIES if final else 1]
+    fits = [_settle(sample, _join(fit.centers, fit.sizes, pair)[0], _STEPS if final else 3) for pair in pairs]
+    return min(fits, key=lambda fit: fit.cost)
+
+
+def _entropy(shares: Array) -> Array:
+    return -shares * np.log(shares)
+
+
+def _means(sample: Array, labels: Array, count: int) -> tuple[Array, Array]:
+    """The centers and sizes of the groups that are not empty."""
+    totals = np.zeros((4, count, len(sample) + 1))
+    _add(sample, labels, totals)
+    totals = totals.sum(0)
+    totals = totals[totals[:, -1] > 0]
+    return totals[:, :-1] / totals[:, -1:], totals[:, -1]
+
+
+def _settle(sample: Array, centers: Array, steps: int) -> _Fit:
+    """Move each center to the mean of the colors nearest to it."""
+    for _ in range(steps):
+        labels, squares = nearest(sample, centers)
+        before, (centers, sizes) = centers, _means(sample, labels, len(centers))
+        if len(before) == len(centers) and np.abs(centers - before).max() < 1e-3:
+            break
+    return _Fit(centers, sizes, float(squares.sum()) + 1e-9 * len(squares))
+
+
+def _ward_costs(centers: Array, sizes: Array) -> Array:
+    """The scatter that joining each pair would add."""
+    return separations(centers) ** 2 * np.outer(sizes, sizes) / (sizes[:, None] + sizes)
+
+
+def _join(centers: Array, sizes: Array, which: tuple[int, int]) -> tuple[Array, Array]:
+    pair = list(which)
+    center = sizes[pair] @ centers[pair] / sizes[pair].sum()
+    return np.vstack([np.delete(centers, pair, 0), center]), np.append(np.delete(sizes, pair), sizes[pair].sum())
+
+
+def _split(sample: Array, centers: Array) -> Array:
+    """Halve the most scattered group along its longest axis, unless each group is a single color."""
+    labels, squares = nearest(sample, centers)
+    widest = np.bincount(labels, squares).argmax()
+    members = np.flatnonzero(labels == widest)
+    offsets = sample.take(members, 1) - centers[widest, :, None]
+    along = np.linalg.eigh(offsets @ offsets.T)[1][:, -1] @ offsets
+    labels[members[along > along.mean()]] = len(centers)
+    return _means(sample, labels, len(centers) + 1)[0] if np.ptp(along) > 1e-6 else centers
+
+
+def apart(sample: Array, centers: Array, redundancy: float) -> bool:
+    """Whether, for each two classes, the histogram of their colors along the line between them has a real valley."""
+    distances = separations(centers)
+    if distances.min() < 0.05:  # gray levels are apart too
+        return False
+    labels, _ = nearest(sample, centers)
+    members = [sample[:, labels == label] for label in range(len(centers))]
+    for a, b in combinations(range(len(centers)), 2):
+        along = (centers[b] - centers[a]) @ (np.hstack([members[a], members[b]]) - centers[a, :, None])
+        counts = np.histogram(along / distances[a, b] ** 2, 24, (-0.25, 1.25))[0]
+        roots = np.sqrt(blur(counts / redundancy, 1.0))
+        valley = 6 + int(roots[6:18].argmin())
+        lower_peak = min(roots[:valley].max(), roots[valley:].max())
+        if lower_peak - roots[valley] < max(0.9, 0.12 * lower_peak):
+            return False
+    return True
+
+
+@kernel
+def _nearest(sample: Array, centers: Array, labels: Array, least: Array, squares: Array) -> None:
+    for label in range(len(centers)):
+        for pixel in range(len(labels)):
+            squares[pixel] = 0
+        for channel in range(len(sample)):
+            values, center = sample[channel], centers[label, channel]
+            for pixel in range(len(labels)):
+                squares[pixel] += (values[pixel] - center) * (values[pixel] - center)
+        for pixel in range(len(labels)):
+            closer = (label == 0) | (squares[pixel] < least[pixel])
+            labels[pixel] = label if closer else labels[pixel]
+            least[pixel] = squares[pixel] if closer else least[pixel]
+
+
+@kernel
+def _add(sample: Array, labels: Array, totals: Array) -> None:
+    """Successive pixels use different copies of the totals, so that no addition waits for the last."""
+    for pixel in range(len(labels)):
+        label = np.uint64(labels[pixel])
+        for channel in range(len(sample)):
+            totals[pixel & 3, label, channel] += sample[channel, pixel]
+        totals[pixel & 3, label, len(sample)] += 1

@@ -1,0 +1,138 @@
+"""The two ways from planes to seeds: as printed, and robust."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..feedback import stage
+from ..grid import Array
+from ..threads import map_threads, shares
+from .clusters import nearest, plane_weights, refine, separations
+from .fusion import Cut, concordance, cut_planes, fuse, interval_numbers
+from .histograms import BINS, PlaneHistogram, cut_as_printed
+from .model import fit_model
+from .pixels import Pixels, class_totals
+from .planes import Planes, color_gradient, smoothed
+from .seeds import MOST_CLASSES, grade_pixels, keep_patches, transition_spans
+
+_AREA = 1000.0
+_STEEP = 0.6
+_STEEP_NOISY = 0.3
+
+
+class Seeding(NamedTuple):
+    histograms: tuple[PlaneHistogram, ...]  # in the user's order
+    intervals: Array  # uint8 (C, pixels): each pixel's interval in each plane, in the planes' order
+    seeds: Array  # int32, in the grid's extent: classes from 1, in no particular order
+    classes: int  # how many were found; a higher seed is a marker's label
+    gradient: Array
+    sigma: float
+    noisy: bool = False  # whether the classes are flat colors under pixel noise
+
+
+def seed_as_printed(planes: Planes, classes: int, sigma: float | None) -> Seeding:
+    """Eq. 1, 2 and 4 on 256 gray levels."""
+    values = smoothed(planes, sigma or 0.0)
+    limits = np.tile([-0.5 / (BINS - 1), 1 + 0.5 / (BINS - 1)], (len(values), 1))
+    with stage("Cutting histograms"):
+        cut = cut_planes(
+            values if planes.inside is None else values.compress(planes.inside, 1), limits, classes, cut_as_printed
+        )
+        intervals = interval_numbers(values, limits, cut.bounds)
+    with stage("Finding seeds"):
+        seeds = fuse(concordance(intervals, planes.inside), classes).reshape(planes.grid.extent)
+    gradient = color_gradient(planes, values)
+    return Seeding(_histograms(planes, cut), intervals, seeds, int(seeds.max()), gradient, sigma or 0.0)
+
+
+def seed_robustly(planes: Planes, classes: int | None, sigma: float | None, markers: Array | None) -> Seeding:
+    """Fuse the cells of a sample, smooth until the classes stand apart, and seed the pixels that leave no doubt.
+
+    `classes` and `sigma` are None to choose them. The planes are weighted in place, as the growth must see them.
+    """
+    grid = planes.grid
+    values, sample, cut, centers, width, noisy = fit_model(planes, classes, sigma)
+    intervals = interval_numbers(values, cut.limits, cut.bounds)
+    centers = _add_rare_colors(planes, values, centers, classes or 2)
+    found = len(centers)
+    centers, marked = _add_marked_colors(values, sample, centers, markers)
+    weights = plane_weights(planes.values.take(planes.picks, 1), sample, centers) if width and not noisy else None
+    if weights is not None:
+        _weigh([planes.values, values], weights)
+        sample = values.take(planes.picks, 1)
+        centers = refine(sample, centers * weights)
+
+    gradient = color_gradient(planes, values)
+    with stage("Finding seeds"):
+        spreads = _spreads(sample, centers)
+        steepest = transition_spans(centers) * (_STEEP_NOISY if noisy else _STEEP) / ((1 + width) * grid.finest_step)
+        steepest[spreads < 1e-10] = np.inf  # an exact color is no blend
+        grades = grade_pixels(values, gradient.reshape(-1), centers, steepest)
+        if planes.inside is not None:
+            grades *= planes.inside
+        seeds = keep_patches(grades.reshape(grid.extent), _AREA * spreads / separations(centers).min(1) ** 2)
+        _seed_every_class(seeds.reshape(-1), planes.picks, values, centers)
+    if marked:
+        seeds = np.array([*range(found + 1), *marked], np.int32)[seeds]
+    return Seeding(_histograms(planes, cut), intervals, seeds, found, gradient, width * grid.finest_step, noisy)
+
+
+def _histograms(planes: Planes, cut: Cut) -> tuple[PlaneHistogram, ...]:
+    weight = planes.area / cut.counts[0].sum()
+    return tuple(
+        PlaneHistogram(
+            name,
+            planes.origins[plane] + planes.units[plane] * np.linspace(*cut.limits[plane], BINS + 1),
+            cut.counts[plane] * weight,
+            cut.simplified[plane] * weight,
+            cut.bounds[plane],
+        )
+        for name, plane in zip(planes.names, planes.positions, strict=True)
+    )
+
+
+def _spreads(sample: Array, centers: Array) -> Array:
+    """Each class's median squared distance from its center."""
+    labels, squares = nearest(sample, centers)
+    return np.array([np.median(own) if len(own := squares[labels == label]) else 0.0 for label in range(len(centers))])
+
+
+def _seed_every_class(seeds: Array, picks: Array, values: Array, centers: Array) -> None:
+    """Where no sampled pixel of a class became a seed, the half of them nearest to its center do."""
+    labels, squares = nearest(values.take(picks, 1), centers)
+    for label in np.flatnonzero(np.bincount(seeds[picks], minlength=len(centers) + 1)[1:] == 0):
+        if (own := labels == label).any():
+            seeds[picks[own & (squares <= np.median(squares[own]))]] = label + 1
+
+
+def _add_rare_colors(planes: Planes, values: Array, centers: Array, classes: int) -> Array:
+    """Where the sample had too few colors, look for more among all pixels."""
+    while len(centers) < classes:
+        squares = nearest(values, centers)[1] * (True if planes.inside is None else planes.inside)
+        if squares.max() < 1e-11:
+            break
+        centers = np.vstack([centers, values[:, squares.argmax()]])
+    return centers
+
+
+def _add_marked_colors(values: Array, sample: Array, centers: Array, markers: Array | None) -> tuple[Array, list[int]]:
+    """Make a class of each marker label beyond the classes found, if its color is new. Return those labels too."""
+    if markers is None:
+        return centers, []
+    totals = class_totals(Pixels.of(values, 0), markers.reshape(-1), int(markers.max()))
+    least = 0.2 * min(separations(centers).min(), 1.0)
+    found, added = len(centers), []
+    for label in np.flatnonzero(totals[:, -1]).tolist():
+        color = totals[label, :-1] / totals[label, -1]
+        if label > found and len(centers) < MOST_CLASSES and np.linalg.norm(centers - color, axis=1).min() > least:
+            centers = np.vstack([centers, color])
+            added.append(label)
+    return (refine(sample, centers) if added else centers), added
+
+
+def _weigh(arrays: list[Array], weights: Array) -> None:
+    def scale(run: slice) -> None:
+        for values in arrays:
+            values[:, run] *= weights[:, None].astype(np.float32)
+
+    map_threads(scale, shares(arrays[0].shape[1]))

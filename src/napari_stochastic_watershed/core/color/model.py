@@ -1,0 +1,122 @@
+"""The robust method's model of an image: the class colors, and the smoothing under which they stand apart."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..feedback import stage
+from ..grid import Array, Grid
+from .clusters import MOST_AUTOMATIC, apart, group_cells, group_cells_by_valleys, nearest, overlap
+from .fusion import Cut, concordance, cut_planes, interval_numbers
+from .histograms import cut_at_modes
+from .pixels import beside
+from .planes import Planes, smoothed
+
+_CLEAN = 0.09  # an overlap this small mislabels next to no pixel
+_BLUR_TEXTURE = 4.5
+_BLUR_NOISE = 2.2
+_WHITE = 2.0
+_FLAT = 0.4
+
+
+class Model(NamedTuple):
+    values: Array  # the smoothed planes
+    sample: Array  # their colors at the pixels to which the centers were fitted
+    cut: Cut
+    centers: Array
+    width: float  # of the smoothing, in the grid's finest steps
+    noisy: bool  # whether the classes are flat colors under pixel noise, rather than textured
+
+
+def fit_model(planes: Planes, classes: int | None, sigma: float | None) -> Model:
+    """Fit the classes to a sample, then smooth as their overlap asks and fit again. None chooses an argument."""
+    grid, raw = planes.grid, planes.values.take(planes.picks, 1)
+    cut, centers = _fuse(planes, raw, classes, 0.0)
+    labels, squares = nearest(raw, centers)
+    mixing = overlap(raw, labels, centers, np.ones(len(raw)))
+    noise = _pixel_noise(planes, raw, labels, squares) if mixing > 1e-4 else None
+    if sigma is not None:
+        width = sigma / grid.finest_step
+    elif mixing < _CLEAN and (classes or noise is None):
+        width = 0.0
+    else:
+        width = _width_for(grid, mixing * (_BLUR_TEXTURE if noise is None else _BLUR_NOISE))
+    if not width:
+        return Model(smoothed(planes, 0.0), raw, cut, centers, 0.0, noise is not None)
+    if noise is None:
+        model = _refit(planes, classes, width, noisy=False)
+    elif classes and apart(raw, centers, 1.0):  # smoothing could only add blends to colors that are already clear
+        values = smoothed(planes, width * grid.finest_step)
+        return Model(values, _flattest(planes, values), cut, centers, width, True)
+    else:
+        model = _refit(planes, classes, max(width, 0.8) if sigma is None else width, noisy=True)
+        # Noise drives unsmoothed centers apart, so only now is it clear how heavy it is.
+        wanted = _width_for(grid, 1.5 * _BLUR_NOISE * noise_overlap(model.centers, noise))
+        if sigma is None and wanted > 1.3 * model.width:
+            model = _refit(planes, classes, wanted, noisy=True)
+    if len(model.centers) < len(centers) and (classes or mixing < 2 * _CLEAN):  # smoothing erased a color
+        return Model(smoothed(planes, 0.0), raw, cut, centers, 0.0, noise is not None)
+    return model
+
+
+def noise_overlap(centers: Array, noise: Array) -> float:
+    """The overlap of the closest two classes under each plane's `noise` variance alone."""
+    a, b = np.triu_indices(len(centers), 1)
+    squares = (centers[a] - centers[b]) ** 2
+    return float(np.max(np.sqrt(squares @ noise) / squares.sum(1), initial=0))
+
+
+def _refit(planes: Planes, classes: int | None, width: float, *, noisy: bool) -> Model:
+    values = smoothed(planes, width * planes.grid.finest_step)
+    sample = _flattest(planes, values) if noisy else values.take(planes.picks, 1)
+    return Model(values, sample, *_fuse(planes, sample, classes, width), width, noisy)
+
+
+@stage("Cutting histograms")
+def _fuse(planes: Planes, sample: Array, classes: int | None, width: float) -> tuple[Cut, Array]:
+    lows = sample.min(1).astype(float)
+    limits = np.column_stack([lows, np.maximum(sample.max(1), lows + 1e-4)])
+    cut = cut_planes(sample, limits, classes or MOST_AUTOMATIC, cut_at_modes)
+    cells = concordance(interval_numbers(sample, limits, cut.bounds))
+    if classes:
+        return cut, group_cells(sample, cells, classes)
+    redundancy = _pixels_averaged(planes.grid, width) * sample.shape[1] / planes.area
+    return cut, group_cells_by_valleys(sample, cells, max(1.0, redundancy / 4))
+
+
+def _pixel_noise(planes: Planes, raw: Array, labels: Array, squares: Array) -> Array | None:
+    """Each plane's variance from one pixel to the next; None unless that explains most of every class's spread."""
+    steps = (raw - planes.values.take(beside(planes.picks, planes.grid.size, planes.inside), 1)) ** 2 / 2
+    lengths = steps.sum(0)
+    typical = (1 - 2 / (9 * len(raw))) ** 3  # the median of a chi-squared variable over its mean
+    for label in range(int(labels.max()) + 1):
+        members = np.flatnonzero(labels == label)
+        if len(members) and squares[members].mean() > _WHITE * np.median(lengths[members]) / typical:
+            return None
+    return np.median(steps, 1) / 0.455
+
+
+def _flattest(planes: Planes, values: Array) -> Array:
+    """The colors of the sampled pixels that lie furthest from edges, where smoothing has made no blends."""
+    extent, picks = planes.grid.extent, planes.picks
+    slopes = np.zeros(len(picks), np.float32)
+    for axis in planes.grid.axes.values():
+        stride = math.prod(extent[axis + 1 :])
+        place = picks // stride % extent[axis]
+        ahead, behind = picks + stride * (place + 1 < extent[axis]), picks - stride * (place > 0)
+        slopes += ((values.take(ahead, 1) - values.take(behind, 1)) ** 2).sum(0)
+    return values.take(picks[slopes <= np.quantile(slopes, _FLAT)], 1)
+
+
+def _pixels_averaged(grid: Grid, width: float | Array) -> Array:
+    """By how much a Gaussian of `width` finest steps divides the variance of pixel noise."""
+    reach = 2 * math.sqrt(math.pi) * grid.finest_step * np.asarray(width)[..., None]
+    return np.clip(reach / grid.steps, 1, grid.extent).prod(-1)
+
+
+def _width_for(grid: Grid, plane_width: float) -> float:
+    """The width that averages as many pixels on this grid as `plane_width` does on a plane of square pixels."""
+    widths = np.linspace(0.5, 6, 56)
+    enough = _pixels_averaged(grid, widths) >= 4 * math.pi * plane_width**2
+    return float(widths[enough.argmax() if enough.any() else -1])

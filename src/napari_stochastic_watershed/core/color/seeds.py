@@ -1,0 +1,137 @@
+"""The robust seeds: pixels whose smoothed color leaves no doubt, in patches too large for chance."""
+
+import numpy as np
+
+from ..grid import Array
+from ..jit import inline, kernel
+from ..threads import map_threads, shares
+from .clusters import separations
+
+MOST_CLASSES = 100  # a grade must fit in a byte
+_SURE, _LIKELY = 0.3, 0.8  # greatest ratios of the distances to the nearest and the second nearest class
+_BLOCK = 1024
+_RESCUE = 2.0
+_TYPICAL = 0.25
+_BETWEEN = 1.15
+
+
+def transition_spans(centers: Array) -> Array:
+    """For each class whose color is a blend of two others, the least distance between such a pair; else infinity."""
+    distances = separations(centers)
+    detours = distances[:, :, None] + distances[:, None, :]
+    longer = np.maximum(distances[:, :, None], distances[:, None, :])
+    between = (detours < _BETWEEN * distances) & (longer < distances)
+    return np.where(between, distances, np.inf).min((1, 2))
+
+
+def grade_pixels(values: Array, gradient: Array, centers: Array, steepest: Array) -> Array:
+    """For each of `values` (C, n): 2k + 1 if it is surely of class k, counted from 1; 2k if likely; else 0.
+
+    A pixel whose gradient is above its class's `steepest` is a blurred edge between two other classes, and gets 0.
+    """
+    grades = np.empty(values.shape[1], np.uint8)
+    centers, steepest = centers.astype(np.float32), steepest.astype(np.float32)
+
+    def fill(run: slice) -> None:
+        scratch = np.empty((5, _BLOCK), np.float32)
+        _grade(values, gradient, centers, steepest, run.start, scratch, grades[run], _SURE, _LIKELY)
+
+    map_threads(fill, shares(len(grades)))
+    return grades
+
+
+def keep_patches(grades: Array, least: Array) -> Array:
+    """Turn `grades` (z, y, x) into seeds: the connected patches of sure pixels with at least their class's `least` area.
+
+    That area is lowered for a class whose patches are all small. A large patch of likely pixels that would be left
+    with no seed is kept whole, since its neighbors would otherwise swallow it.
+    """
+    flat, width = grades.reshape(-1), grades.shape[2]
+    changes = np.empty(flat.size + 1, bool)
+    np.not_equal(flat[1:], flat[:-1], out=changes[1:-1])
+    changes[::width] = True
+    starts = np.flatnonzero(changes)
+    lengths, run_grades = np.diff(starts), flat[starts[:-1]]
+    rows = np.searchsorted(starts, np.arange(0, flat.size + 1, width))
+    sure_patch, patch = np.arange(len(lengths)), np.arange(len(lengths))
+    _connect(starts, run_grades, rows, grades.shape, sure_patch, patch)
+
+    classes, sure = run_grades >> 1, (run_grades & 1).astype(bool)
+    sure_area = np.bincount(sure_patch, lengths * sure)[sure_patch]
+    pixels = np.bincount(classes, lengths * sure, len(least) + 1)
+    typical = np.exp(
+        np.bincount(classes, lengths * np.log(np.maximum(sure_area, 1)), len(pixels)) / np.maximum(pixels, 1)
+    )
+    needed = np.minimum(np.append(0, least), _TYPICAL * typical)[classes]
+    kept = sure & (sure_area >= needed)
+    kept |= (np.bincount(patch, kept) == 0)[patch] & (np.bincount(patch, lengths)[patch] >= _RESCUE * needed)
+    return np.repeat((classes * kept).astype(np.int32), lengths).reshape(grades.shape)
+
+
+@kernel
+def _grade(
+    values: Array,
+    gradient: Array,
+    centers: Array,
+    steepest: Array,
+    first: int,
+    scratch: Array,
+    grades: Array,
+    SURE: float,
+    LIKELY: float,
+) -> None:
+    squares, least, second, label, limit = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    sure, likely = np.float32(SURE**2), np.float32(LIKELY**2)
+    for start in range(0, len(grades), _BLOCK):
+        out, slopes = grades[start : start + _BLOCK], gradient[first + start :]
+        for i in range(len(out)):
+            least[i] = second[i] = np.inf
+        for k in range(len(centers)):
+            for i in range(len(out)):
+                squares[i] = 0
+            for channel in range(len(values)):
+                row, center = values[channel, first + start :], centers[k, channel]
+                for i in range(len(out)):
+                    squares[i] += (row[i] - center) * (row[i] - center)
+            own_label, own_limit = np.float32(2 * k + 2), steepest[k]
+            for i in range(len(out)):
+                square, best, runner_up = squares[i], least[i], second[i]
+                label[i] = own_label if square < best else label[i]
+                limit[i] = own_limit if square < best else limit[i]
+                least[i], second[i] = min(best, square), min(runner_up, max(best, square))
+        for i in range(len(out)):
+            grade = np.int32(label[i]) + (least[i] <= sure * second[i])
+            out[i] = grade * ((least[i] <= likely * second[i]) & (slopes[i] <= limit[i]))
+
+
+@inline
+def _unite(parents: Array, a: int, b: int) -> None:
+    """The lower root wins, so that a run's parent never comes after it."""
+    while parents[a] != parents[b]:
+        if parents[a] < parents[b]:
+            a, b = b, a
+        above = parents[a]
+        parents[a] = parents[b]
+        a = above
+
+
+@kernel
+def _connect(
+    starts: Array, grades: Array, rows: Array, shape: tuple[int, ...], sure_patch: Array, patch: Array
+) -> None:
+    """Give each run the first run of its patch of one class, and of its patch of sure pixels."""
+    for row in range(len(rows) - 1):
+        for run in range(rows[row] + 1, rows[row + 1]):
+            if grades[run] >> 1 == grades[run - 1] >> 1:
+                patch[run] = patch[run - 1]
+        for back in (1 if row % shape[1] else 0, shape[1] if row >= shape[1] else 0):
+            run, other = rows[row], rows[row - back]
+            while back and run < rows[row + 1]:
+                if grades[run] and grades[run] >> 1 == grades[other] >> 1:
+                    _unite(patch, run, other)
+                    if grades[run] & grades[other] & 1:
+                        _unite(sure_patch, run, other)
+                ahead = starts[run + 1] - starts[other + 1] - back * shape[2]
+                run, other = run + (ahead <= 0), other + (ahead >= 0)
+    for run in range(len(patch)):
+        patch[run], sure_patch[run] = patch[patch[run]], sure_patch[sure_patch[run]]

@@ -1,0 +1,272 @@
+"""The whole color segmentation: check the request, find seeds, grow them, and number the classes."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from ..feedback import InputError, TooLargeError, notify, stage
+from ..grid import Array, Grid, Spacing, as_array, require_memory, spatial_shape
+from .clusters import nearest
+from .growth import OUTSIDE, grow
+from .methods import Seeding, seed_as_printed, seed_robustly
+from .pixels import Pixels, class_totals, drop_alpha, usable_pixels
+from .planes import ColorSpace, Planes, make_planes
+from .polish import polish
+from .result import ColorSegmentation
+from .seeds import MOST_CLASSES
+
+_BACKGROUND = -1
+_HIGHEST_MARKER = 65535
+_WAY_ON = "Crop the image, or use a coarser level of its pyramid."
+
+
+def segment_colors(
+    image: Any,
+    classes: int | Literal["auto"] = 3,
+    *,
+    channel_axis: int | None = -1,
+    method: Literal["robust", "paper"] = "robust",
+    space: ColorSpace = "rgb",
+    mask: Any = None,
+    spacing: Spacing = None,
+    markers: Any = None,
+    marker_mode: Literal["add", "replace"] = "add",
+    alpha: float | Literal["adaptive"] = "adaptive",
+    sigma: float | Literal["auto"] = "auto",
+    has_alpha: bool | None = None,
+) -> ColorSegmentation:
+    """Divide a 2D or 3D image into color classes, numbered from dark to light.
+
+    Parameters
+    ----------
+    image : array of real numbers
+        Any number of channels. Pixels with NaN or infinity lie outside the mask.
+    classes : int or "auto"
+        From 2 to 100. "auto" counts the colors that stand apart, from 2 to 8.
+    channel_axis : int or None
+        None for a gray image.
+    method : "robust" or "paper"
+        "paper" is the method as Lezoray and Cardot printed it.
+    space : "rgb", "lab" or "hed"
+        "rgb" takes any channels as they are. The others convert from red, green and blue.
+    mask : array of the spatial shape, optional
+        Only its nonzero pixels are read and labeled.
+    spacing : float or one for each spatial axis, optional
+    markers : label image of the spatial shape, optional
+        Seeds for class k where it is k, and for label 0 where it is -1. Boolean markers give a class for each patch.
+    marker_mode : "add" or "replace"
+        Whether the markers join the automatic seeds or stand alone. Either way they keep their numbers.
+    alpha : "adaptive", or a number from 0 to 1
+        The gradient's weight in the growth, against the color's.
+    sigma : "auto" or float
+        The smoothing under which seeds are found, in the units of the spacing. "auto" follows the noise, and is 0 for
+        the paper's method.
+    has_alpha : bool, optional
+        Whether the last channel is opacity, to be ignored. By default the fourth of four trailing channels is, if it
+        looks like opacity.
+
+    Examples
+    --------
+    >>> segment_colors([[10, 12, 200, 205]], 2, channel_axis=None).labels.tolist()
+    [[1, 1, 2, 2]]
+    """
+    _check_choice("method", method, ("robust", "paper"))
+    _check_choice("space", space, get_args(ColorSpace))
+    _check_choice("marker_mode", marker_mode, ("add", "replace"))
+    count = _class_count(classes, method)
+    fixed_alpha = _number_or("adaptive", "alpha", alpha, 1.0, "a number from 0 to 1")
+    width = _number_or("auto", "sigma", sigma, math.inf, "a length of 0 or more")
+    replace = marker_mode == "replace"
+    if replace and markers is None:
+        raise InputError('marker_mode is "replace", but there are no markers. Give markers, or leave marker_mode out.')
+
+    image = as_array(image)
+    channel_axis = _channel_axis(image.shape, channel_axis)
+    grid = Grid.of(spatial_shape(image.shape, channel_axis), spacing)
+    mask, markers = _overlay(mask, "mask", grid), _overlay(markers, "markers", grid)
+    require_memory(color_memory(image.shape, image.dtype, channel_axis=channel_axis), "Color segmentation", _WAY_ON)
+    if grid.size >= 1 << 31:
+        raise TooLargeError(f"The image has {grid.size:,} pixels, and color segmentation takes 2³¹ − 1. {_WAY_ON}")
+
+    with stage("Reading colors"):
+        array = np.asarray(image)
+        pixels = Pixels.of(array[None], 0) if channel_axis is None else Pixels.of(array, channel_axis)
+        pixels = drop_alpha(pixels, has_alpha, channels_last=channel_axis in (-1, array.ndim - 1))
+        inside = usable_pixels(pixels, mask)
+        if inside is not None and not inside.any():
+            notify("No pixel was labeled: the mask is empty, or the image holds only NaN.")
+            return _empty(grid, pixels, inside)
+        planes = make_planes(pixels, grid, inside, space, robust=method == "robust")
+        marks = None if markers is None else _read_markers(markers, planes, required=replace)
+
+    if method == "paper":
+        assert count is not None
+        seeding = seed_as_printed(planes, count, width)
+    else:
+        seeding = seed_robustly(planes, count, width, None if replace else marks)
+    if marks is None:
+        result = _grow_classes(pixels, planes, seeding, seeding.seeds, fixed_alpha, None)
+    else:
+        seeds = marks if replace else np.where(marks, marks, _numbered_seeds(pixels, seeding))
+        result = _grow_classes(pixels, planes, seeding, seeds, fixed_alpha, marker_mode)
+    if not replace and result.classes < (count or 2):
+        reason = "the image has no more colors" if method == "robust" else "the concordance map has no more maxima"
+        notify(f"Found only {result.classes} of {count or 2} classes: {reason}.")
+    return result
+
+
+def color_memory(shape: Sequence[int], dtype: Any = np.uint8, *, channel_axis: int | None = -1) -> int:
+    """About the most bytes that `segment_colors` needs for an image of this shape and type, the image included."""
+    channels = 1 if channel_axis is None else shape[channel_axis]
+    return math.prod(spatial_shape(shape, channel_axis)) * (channels * (np.dtype(dtype).itemsize + 13) + 40)
+
+
+def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} is {value!r}. Use one of: {', '.join(choices)}.")
+
+
+def _class_count(classes: Any, method: str) -> int | None:
+    if classes == "auto":
+        if method == "paper":
+            raise InputError(
+                "The paper's method cannot choose the number of classes. Give it, or use the robust method."
+            )
+        return None
+    if not isinstance(classes, Integral) or not 2 <= int(classes) <= MOST_CLASSES:
+        raise InputError(f'classes is {classes!r}. Give a whole number from 2 to {MOST_CLASSES}, or "auto".')
+    return int(classes)
+
+
+def _number_or(word: str, name: str, value: Any, most: float, expected: str) -> float | None:
+    """The value as a number, or None if it is the word."""
+    if value == word:
+        return None
+    if not isinstance(value, Real) or not (0 <= float(value) <= most and math.isfinite(value)):
+        raise InputError(f'{name} is {value!r}. Give {expected}, or "{word}".')
+    return float(value)
+
+
+def _channel_axis(shape: Sequence[int], channel_axis: int | None) -> int | None:
+    """Catch the default axis on an image that has no channels there."""
+    if channel_axis == -1 and len(shape) <= 2:
+        notify("The image has no axis left for channels, so it was read as gray. Pass channel_axis=None to say so.")
+        return None
+    if channel_axis == -1 and shape[-1] > 8 and shape[-1] >= min(shape[:-1]):
+        raise InputError(
+            f"The image has shape {tuple(shape)}, and its last axis seems too long for channels. Pass channel_axis=None "
+            f"for a gray image, or the channel axis counted from 0: {len(shape) - 1} if it is the last after all."
+        )
+    if channel_axis is not None and spatial_shape(shape, channel_axis) and not shape[channel_axis]:
+        raise InputError(f"The image has shape {tuple(shape)}, with no channels. Give at least one.")
+    return channel_axis
+
+
+def _overlay(data: Any, name: str, grid: Grid) -> Any:
+    if data is not None:
+        data = as_array(data, name)
+        grid.check_shape(data, name)
+    return data
+
+
+def _read_markers(markers: Any, planes: Planes, *, required: bool) -> Array | None:
+    """The markers within the mask, as int32 in the grid's extent; None if there are none."""
+    marks = np.asarray(markers).reshape(planes.grid.extent)
+    if marks.dtype == bool:
+        from scipy.ndimage import label
+
+        marks = label(marks)[0]
+    if not _BACKGROUND <= marks.min() <= marks.max() <= _HIGHEST_MARKER or (
+        marks.dtype.kind == "f" and np.any(marks % 1)
+    ):
+        raise InputError(
+            f"The markers must be whole numbers: a class from 1 to {_HIGHEST_MARKER}, 0 for none, or -1 for background."
+        )
+    marks = marks.astype(np.int32, order="C")
+    if planes.inside is not None and marks.reshape(-1)[~planes.inside].any():
+        notify("Markers outside the mask were skipped.")
+        marks *= planes.inside.reshape(marks.shape)
+    if required and not marks.any():
+        raise InputError("There is no marker inside the image and its mask. Place some, or keep the automatic seeds.")
+    return marks if marks.any() else None
+
+
+def _dark_to_light(totals: Array) -> Array:
+    """The labels that have pixels, by the sum of their mean color. `totals` is from `class_totals`."""
+    present = 1 + np.flatnonzero(totals[1:, -1])
+    return present[np.argsort(totals[present, :-1].sum(1) / totals[present, -1], kind="stable")]
+
+
+def _renumber(labels: Array, order: Array, highest: int) -> Array:
+    """Give the labels in `order` the numbers 1, 2, ...; the others up to `highest` keep theirs."""
+    table = np.arange(highest + 1, dtype=np.int32)
+    table[order] = np.arange(1, len(order) + 1)
+    return labels if np.array_equal(order, table[order]) else table[labels]
+
+
+def _numbered_seeds(pixels: Pixels, seeding: Seeding) -> Array:
+    highest = max(int(seeding.seeds.max()), seeding.classes)
+    totals = class_totals(pixels, seeding.seeds.reshape(-1), highest)
+    return _renumber(seeding.seeds, _dark_to_light(totals[: seeding.classes + 1]), highest)
+
+
+def _grow_classes(
+    pixels: Pixels, planes: Planes, seeding: Seeding, seeds: Array, alpha: float | None, marker_mode: str | None
+) -> ColorSegmentation:
+    """Grow the seeds and describe the classes. With no `marker_mode`, their numbers are still open."""
+    grid, inside = planes.grid, planes.inside
+    highest = seeding.classes if marker_mode is None else max(int(seeds.max()), 0)
+    start = seeds if marker_mode is None else np.where(seeds == _BACKGROUND, np.int32(highest + 1), seeds)
+    if inside is not None:
+        start = np.where(inside.reshape(grid.extent), start, np.int32(OUTSIDE))
+    with stage("Growing classes"):
+        grown, alphas, means = grow(planes.values.reshape(-1, *grid.extent), seeding.gradient, start, alpha=alpha)
+
+    with stage("Measuring classes"):
+        labels = grown.reshape(-1)
+        if inside is not None and not labels.all():
+            if marker_mode == "replace":
+                notify("Parts of the mask hold no marker, and were left unlabeled.")
+            else:
+                _label_islands(planes, labels, highest)
+        if seeding.noisy and marker_mode != "replace":
+            _polish(planes, labels, means, seeds.reshape(-1))
+        if inside is not None or marker_mode is not None:
+            labels[(labels == OUTSIDE) | (labels > highest)] = 0
+            seeds = np.maximum(seeds, 0)
+        totals = class_totals(pixels, labels, highest)
+        order = np.arange(1, highest + 1) if marker_mode else _dark_to_light(totals)
+        labels, seeds = (_renumber(image, order, highest).reshape(grid.shape) for image in (labels, seeds))
+    sums, areas = totals[order, :-1], totals[order, -1]
+    colors = sums / np.where(areas, areas, np.nan)[:, None]
+    shares = areas / max(areas.sum(), 1)
+    return ColorSegmentation(
+        labels, seeds, colors, shares, seeding.histograms, alphas, seeding.sigma, seeding.intervals, inside
+    )
+
+
+def _polish(planes, labels, means, seeds):
+    sample = planes.values.take(planes.picks, 1)
+    variance = float(nearest(sample, means)[1].mean()) / len(sample)
+    doubtful = polish(planes.values, labels, planes.grid, means, variance)
+    seeds[doubtful[seeds[doubtful] != labels[doubtful]]] = 0
+
+
+def _label_islands(planes: Planes, labels: Array, highest: int) -> None:
+    """Give the pixels that no seed could reach, in small parts of the mask, the class of the nearest color."""
+    totals = class_totals(Pixels.of(planes.values, 0), labels, highest + 1)
+    present = 1 + np.flatnonzero(totals[1 : highest + 1, -1])
+    if len(present):
+        islands = np.flatnonzero(labels == 0)
+        labels[islands] = present[
+            nearest(planes.values.take(islands, 1), totals[present, :-1] / totals[present, -1:])[0]
+        ]
+
+
+def _empty(grid: Grid, pixels: Pixels, inside: Array) -> ColorSegmentation:
+    labels, colors = np.zeros(grid.shape, np.int32), np.zeros((0, len(pixels.starts)))
+    intervals = np.zeros((0, grid.size), np.uint8)
+    return ColorSegmentation(labels, labels.copy(), colors, np.zeros(0), (), np.zeros(1), 0.0, intervals, inside)
