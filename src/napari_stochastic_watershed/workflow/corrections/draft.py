@@ -1,0 +1,112 @@
+"""One correction in the making: from objects as they should be to the next state."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from ...core.fields import Box, group_indices
+from ...core.grid import Array
+from ...core.markers import flat_positions
+from .runs import Runs
+from .scene import Scene
+from .state import Corrections, Hold, Mark
+
+
+class Draft:
+    """Collects the pixels that a correction gives to each label. They replace whatever earlier marks said there."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene, self.edits = scene, scene.corrections.edits
+        self.free_labels = scene.free_labels()
+        self.reviewed: list[tuple[int, int]] = []
+        self._pixels: dict[int, list[Array]] = defaultdict(list)
+        self._holds: dict[int, Hold] = {}
+        self._earlier = {mark.label: mark.hold for mark in self.edits.marks if mark.label}
+        self._touched: set[int] = set()
+
+    def take(self, label: int, position: int | None = None) -> tuple[Box, Array]:
+        """`Scene.find` for an object whose pixels this correction gives out anew."""
+        self._touched.add(label)
+        return self.scene.find(label, position)
+
+    def hold_of(self, label: int) -> Hold:
+        """The hold that parts of an object inherit."""
+        return self._earlier.get(label, Hold.APART)
+
+    def is_marked(self, label: int) -> bool:
+        return label in self._earlier
+
+    def give(self, label: int, hold: Hold, box: Box, mask: Array) -> None:
+        self.give_positions(label, hold, flat_positions(np.flatnonzero(mask), box, self.scene.grid.extent))
+
+    def give_positions(self, label: int, hold: Hold, positions: Array) -> None:
+        if len(positions):
+            self._pixels[label].append(positions)
+            self._holds[label] = max(self._holds.get(label, hold), hold if label else Hold.LOCKED)
+
+    def finish(self, name: str) -> Corrections:
+        """The next state. Any other object that the new marks would change is marked as it is, so that it stays."""
+        scene = self.scene
+        while True:
+            marks = self._marks()
+            edits = replace(
+                self.edits,
+                marks=marks,
+                reviewed=(*self.edits.reviewed, *self.reviewed),
+                reserved=self.edits.reserved | {mark.label for mark in marks if mark.label},
+                shape=scene.grid.shape,
+                count=self.edits.count + 1,
+                name=name,
+            )
+            corrections = scene.corrections.then(edits)
+            before, after = scene.cut.table, scene.corrector.show(scene.recipe, corrections).cut.table
+            changed = np.setdiff1d(np.flatnonzero(before != after), scene.base.basins.take(scene.base.patch[0]))
+            disturbed = set(np.unique(before[changed]).tolist()) - {0, *self._touched, *self._pixels}
+            if not disturbed:
+                return corrections
+            for label in sorted(disturbed):
+                self.give(label, max(self.hold_of(label), Hold.WHOLE), *self.take(label))
+
+    def _marks(self) -> tuple[Mark, ...]:
+        scene, width = self.scene, self.scene.grid.extent[2]
+        pixels = {label: _ordered(parts) for label, parts in self._pixels.items()}
+        new = [self._mark(label, self._holds[label], positions) for label, positions in pixels.items()]
+        if scene.layout is None:
+            return tuple(new)
+        given = _ordered(pixels.values())
+        taken, hit = Runs.of(given, width), set(np.unique(scene.layout.marks_at(given)).tolist())
+        kept = []
+        for index, mark in enumerate(self.edits.marks):
+            if index not in hit:
+                kept.append(mark)
+                continue
+            # The rest of a mark that a finer level has divided stays as the objects that are shown there.
+            rest = mark.runs.positions()
+            rest = rest[taken.find(rest) < 0]
+            shown = scene.cut.take(rest) if len(rest) else rest
+            kept += [self._mark(int(shown[group[0]]), mark.hold, rest[group]) for group in group_indices(shown)]
+        return _one_for_each_label([*kept, *new], width)
+
+    def _mark(self, label: int, hold: Hold, positions: Array) -> Mark:
+        """A mark may divide only if it is in one region now: otherwise it would fall apart at once."""
+        if hold == Hold.APART and np.ptp(self.scene.base.table[self.scene.base.basins.take(positions)]):
+            hold = Hold.WHOLE
+        return Mark(label, hold, Runs.of(positions, self.scene.grid.extent[2]))
+
+
+def _ordered(parts: Iterable[Array]) -> Array:
+    return np.sort(np.concatenate([np.empty(0, np.int64), *parts]), kind="stable")
+
+
+def _one_for_each_label(marks: list[Mark], width: int) -> tuple[Mark, ...]:
+    objects: dict[int, Mark] = {}
+    for mark in marks:
+        if mark.label in objects:
+            twin = objects[mark.label]
+            runs = Runs.of(_ordered([twin.runs.positions(), mark.runs.positions()]), width)
+            objects[mark.label] = Mark(mark.label, max(mark.hold, twin.hold, Hold.WHOLE), runs)
+        elif mark.label:
+            objects[mark.label] = mark
+    return *objects.values(), *(mark for mark in marks if mark.label == 0)

@@ -1,0 +1,86 @@
+"""Marks laid over a partition: all that does not depend on the level.
+
+A piece is the part of one mark in one basin. A piece that fills its basin is an entry in the cut's table; only the
+others are painted.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.grid import Array
+from ...core.measure import compact
+from ...core.partition import Partition
+from .runs import Runs
+from .state import Hold, Mark
+
+
+class Footprint(NamedTuple):
+    """One mark's pieces, and the runs of those that are painted, each with its piece's index."""
+
+    basins: Array
+    counts: Array
+    runs: Runs
+    pieces: Array
+
+    @classmethod
+    def of(cls, mark: Mark, partition: Partition) -> "Footprint":
+        positions = mark.runs.positions()
+        under = partition.labels.take(positions)
+        begins = np.diff(under, prepend=-1) != 0
+        begins[np.cumsum(mark.runs.lengths)[:-1]] = True
+        firsts = np.flatnonzero(begins)
+        runs = Runs(positions[firsts], np.diff(firsts, append=len(positions)))
+        basins, pieces = compact(under[firsts])
+        counts = np.bincount(pieces, runs.lengths).astype(np.int64)
+        painted = ((counts < partition.areas[basins]) | (basins == 0))[pieces]
+        return cls(basins, counts, runs.select(painted), pieces[painted])
+
+
+class Layout:
+    """The pieces of all marks, mark after mark. Footprints are taken over from the `former` layout."""
+
+    def __init__(self, marks: tuple[Mark, ...], partition: Partition, former: "Layout | None") -> None:
+        self.marks, self.partition = marks, partition
+        known = former.footprints if former is not None and former.partition is partition else {}
+        self.footprints: dict[Mark, Footprint] = {
+            mark: known.get(mark) or Footprint.of(mark, partition) for mark in marks
+        }
+        basins, counts, runs, pieces = zip(*self.footprints.values(), strict=True)
+        self.labels = np.array([mark.label for mark in marks], np.int32)
+        self.holds = np.array([mark.hold for mark in marks], np.int32)
+        #: Where each mark's pieces begin, and where the last one's end.
+        self.firsts = np.cumsum([0, *map(len, basins)])
+        self.basins, self.counts = np.concatenate(basins), np.concatenate(counts)
+        self.runs = Runs.joined(list(runs))
+        self.run_pieces = np.concatenate(pieces) + np.repeat(self.firsts[:-1], list(map(len, pieces)))
+        self.piece_marks = np.repeat(np.arange(len(marks)), np.diff(self.firsts))
+        self.fills = (self.counts == partition.areas[self.basins]) & (self.basins > 0)
+        locked = self.holds[self.piece_marks] == Hold.LOCKED
+        #: For each basin, its pixels under any mark, and under locked ones.
+        self.covered, self.locked = (
+            np.bincount(self.basins, counts, len(partition.areas)).astype(np.int64)
+            for counts in (self.counts, self.counts * locked)
+        )
+
+    @cached_property
+    def run_order(self) -> Array:
+        return np.argsort(self.runs.starts, kind="stable")
+
+    @cached_property
+    def ordered_runs(self) -> Runs:
+        return self.runs.select(self.run_order)
+
+    def painted_pieces(self, positions: Array) -> Array:
+        """The painted piece at each flat position, or -1."""
+        pieces = self.ordered_runs.find(positions)
+        pieces[pieces >= 0] = self.run_pieces[self.run_order[pieces[pieces >= 0]]]
+        return pieces
+
+    def marks_at(self, positions: Array) -> Array:
+        """The index of the mark at each flat position, or -1."""
+        filling = np.full(len(self.covered), -1)
+        filling[self.basins[self.fills]] = self.piece_marks[self.fills]
+        pieces = self.painted_pieces(positions)
+        return np.where(pieces >= 0, self.piece_marks[pieces], filling[self.partition.labels.take(positions)])

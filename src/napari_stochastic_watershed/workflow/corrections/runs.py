@@ -1,0 +1,71 @@
+"""Sets of pixels as runs along the image's rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.fields import Box, box_corner
+from ...core.grid import Array, Triple
+from ...core.jit import kernel
+
+
+class Runs(NamedTuple):
+    """Flat starts and lengths, both int64. No run leaves its row."""
+
+    starts: Array
+    lengths: Array
+
+    @classmethod
+    def of(cls, positions: Array, width: int) -> "Runs":
+        """From increasing flat positions."""
+        firsts = np.flatnonzero((np.diff(positions, prepend=-2) != 1) | (positions % width == 0))
+        return cls(positions[firsts].astype(np.int64), np.diff(firsts, append=len(positions)))
+
+    @classmethod
+    def joined(cls, parts: "list[Runs]") -> "Runs":
+        none = np.empty(0, np.int64)
+        return cls(*map(np.concatenate, zip((none, none), *parts, strict=True)))
+
+    def select(self, chosen: Array) -> "Runs":
+        return Runs(self.starts[chosen], self.lengths[chosen])
+
+    def positions(self) -> Array:
+        before = np.cumsum(self.lengths) - self.lengths
+        return np.repeat(self.starts - before, self.lengths) + np.arange(self.lengths.sum())
+
+    def find(self, positions: Array) -> Array:
+        """The run that holds each position, or -1. The runs must be in order."""
+        if len(self.starts) == 0:
+            return np.full(len(positions), -1)
+        at = np.searchsorted(self.starts, positions, "right") - 1
+        return np.where(positions < self.starts[at] + self.lengths[at], at, -1)
+
+    def ends(self) -> Array:
+        """The first and last position of each run."""
+        return np.append(self.starts, self.starts + self.lengths - 1)
+
+    def paint(self, labels: Array, extent: Triple, box: Box, out: Array) -> None:
+        """Write each run's int32 label into the array of a box."""
+        _paint(self.starts, self.lengths, labels, extent, tuple(map(int, box_corner(box))), out)
+
+
+def box_around(positions: Array, extent: Triple) -> Box:
+    return tuple(slice(int(at.min()), int(at.max()) + 1) for at in np.unravel_index(positions, extent))
+
+
+def within(positions: Array, box: Box, extent: Triple) -> tuple[Array, ...]:
+    """Flat positions as an index into the array of a box that holds them."""
+    return tuple(at - side.start for at, side in zip(np.unravel_index(positions, extent), box, strict=True))
+
+
+@kernel
+def _paint(starts: Array, lengths: Array, labels: Array, extent: Triple, corner: Triple, out: Array) -> None:
+    depth, height, width = out.shape
+    plane = extent[1] * extent[2]
+    for run in range(len(starts)):
+        if corner[0] * plane <= starts[run] < (corner[0] + depth) * plane:
+            z, rest = divmod(starts[run], plane)
+            y, x = divmod(rest, extent[2])
+            if corner[1] <= y < corner[1] + height:
+                for at in range(max(x - corner[2], 0), min(x + lengths[run] - corner[2], width)):
+                    out[z - corner[0], y - corner[1], at] = labels[run]

@@ -1,0 +1,189 @@
+"""The corrections that clicks, scribbles and detections make."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from ...core.feedback import InputError
+from ...core.fields import Box, group_indices
+from ...core.grid import Array
+from ...core.markers import BACKGROUND, flat_positions
+from ..pipeline import Pipeline
+from ..recipe import Recipe, Regions, Threshold
+from .draft import Draft
+from .outline import outline
+from .runs import within
+from .scene import Corrector, Scene
+from .sharing import counter_seeds, no_seeds, share
+from .state import Corrections, Hold
+
+Tool = Literal["new", "merge", "split", "trim", "delete", "lock", "release"]
+#: The least number of points that each tool takes.
+CLICKS: dict[Tool, int] = {"new": 1, "merge": 2, "split": 2, "trim": 1, "delete": 1, "lock": 1, "release": 1}
+
+_NO_OBJECT = "There is no object there. Click on one."
+
+
+def correct(scene: Scene, tool: Tool, points: Any) -> Corrections:
+    """Apply a tool to clicks, or to the pixels of a stroke, as one step. Other objects keep their pixels and ids.
+
+    - "new": one object at the points. Inside an object it takes the clicked part; on the background it is outlined.
+    - "merge": the objects at the points become one. A point on the background adds what is outlined there.
+    - "split": each point gets its own part of the object that it is in.
+    - "trim": the clicked part of an object becomes background.
+    - "delete", "lock": the objects at the points become background, or stay exactly as they are.
+    - "release": forget the corrections at the points, be it a lock or any other.
+    """
+    if tool not in CLICKS:
+        raise InputError(f"There is no tool {tool!r}. Use one of {', '.join(CLICKS)}.")
+    positions, _ = scene.positions(points)
+    if tool == "release":
+        return _release(scene, positions)
+    draft, shown = Draft(scene), scene.cut.take(positions)
+    if tool != "new" and not shown.any():
+        raise InputError(_NO_OBJECT)
+    if tool in ("delete", "lock"):
+        for label, first in zip(*np.unique(shown, return_index=True), strict=True):
+            if label:
+                draft.give(int(label) * (tool == "lock"), Hold.LOCKED, *draft.take(int(label), positions[first]))
+    elif tool == "split":
+        positions, shown = _distinct(positions[shown > 0], shown[shown > 0])
+        crowded = np.isin(shown, np.sort(shown)[1:][np.diff(np.sort(shown)) == 0])
+        if not crowded.any():
+            raise InputError("No two of these points are in the same object. Click once in each part to split off.")
+        _assign(draft, positions[crowded], np.arange(1, np.count_nonzero(crowded) + 1))
+    else:
+        if tool == "merge" and np.ptp(shown) == 0:
+            raise InputError("These points are in one object already. Click on two different objects to merge them.")
+        _assign(draft, positions, np.full(len(positions), BACKGROUND if tool == "trim" else 1), carve=tool == "new")
+    return draft.finish(tool)
+
+
+def scribble(scene: Scene, points: Any, labels: Any) -> Corrections:
+    """Apply painted pixels as one step. Each label is one object, -1 is background, and 0 is skipped.
+
+    So one label across objects merges them, two in one object split it, -1 trims, and on the background a label makes
+    a new object. A label that is alone in one object takes the painted part of it.
+    """
+    positions, inside = scene.positions(points)
+    labels = np.asarray(labels)
+    if labels.shape != inside.shape or labels.dtype.kind not in "iu" or labels.min() < BACKGROUND:
+        raise InputError(f"Give a whole number for each of the {len(inside)} points: its object, or -1 for background.")
+    positions, labels = _distinct(positions[labels[inside] != 0], labels[inside][labels[inside] != 0])
+    draft = Draft(scene)
+    _assign(draft, positions, labels.astype(np.int64), carve=True)
+    return draft.finish("scribble")
+
+
+def detect(scene: Scene, points: Any) -> Corrections:
+    """Give each detection its own object, as one step. Objects without a detection stay as they are."""
+    positions = np.unique(scene.positions(points)[0])
+    draft, shown = Draft(scene), scene.cut.take(positions)
+    ids, counts = np.unique(shown, return_counts=True)
+    # One pixel marks an object well enough, unless the recipe's own markers shape it.
+    alone = np.isin(shown, ids[(counts == 1) & (ids > 0)]) & (scene.recipe.markers is None)
+    for position, label in zip(positions[alone], shown[alone].tolist(), strict=True):
+        if not draft.is_marked(label):
+            draft.give_positions(label, Hold.APART, position[None])
+    _assign(draft, positions[~alone], np.arange(1, np.count_nonzero(~alone) + 1))
+    return draft.finish("detections")
+
+
+def warm_up() -> None:
+    """Compile and import what the tools need, so that a worker thread can spare the first click the wait."""
+    image = np.pad(np.ones((4, 8), np.float32), 4)
+    recipe = Recipe(mask=Threshold(level=0.5), level=Regions(count=1), object_size=4)
+    corrector, corrections = Corrector(Pipeline(image)), Corrections()
+    for points in [(5, 5)], [(0, 0)]:
+        corrections = correct(corrector.show(recipe, corrections), "new", points)
+    correct(corrector.show(recipe, corrections), "split", [(0, 0), (0, 1)])
+
+
+def _distinct(positions: Array, labels: Array) -> tuple[Array, Array]:
+    """In order of position. Of several on one pixel, the last wins."""
+    distinct, last = np.unique(positions[::-1], return_index=True)
+    return distinct, labels[::-1][last]
+
+
+def _assign(draft: Draft, positions: Array, strokes: Array, *, carve: bool = False) -> None:
+    """Make one object of each stroke, and background of stroke -1, from the objects that they lie in.
+
+    With `carve`, a stroke that is alone in one object takes only the part around it.
+    """
+    shown = draft.scene.cut.take(positions)
+    parts: dict[int, list[tuple[int, Box, Array]]] = {stroke: [] for stroke in np.unique(strokes).tolist()}
+    rest = int(strokes.max(initial=0)) + 1
+    for group in group_indices(shown):
+        label, at, own = int(shown[group[0]]), positions[group], strokes[group]
+        if label == 0:
+            _outline_strokes(draft.scene, at, own, parts)
+            continue
+        box, mask = draft.take(label, int(at[0]))
+        present, index = np.unique(own, return_inverse=True)
+        seeds = no_seeds(box)
+        seeds[within(at, box, draft.scene.grid.extent)] = index + 1
+        if len(present) == 1 and (own[0] == BACKGROUND or (carve and np.all(shown[strokes == own[0]] == label))):
+            seeds[counter_seeds(draft.scene, box, mask, seeds > 0)] = 2
+        shares = share(draft.scene, box, mask, seeds) if seeds.max() > 1 else mask
+        for number, stroke in enumerate(present.tolist(), 1):
+            parts[stroke].append((label, box, shares == number))
+        for piece in _connected(shares > len(present)):
+            parts[rest], rest = [(label, box, piece)], rest + 1
+        firsts = at[np.unique(index, return_index=True)[1]].tolist()
+        draft.reviewed += [(a, b) for i, a in enumerate(firsts[:8]) for b in firsts[:i]]
+    _give(draft, parts)
+
+
+def _outline_strokes(
+    scene: Scene, positions: Array, strokes: Array, parts: dict[int, list[tuple[int, Box, Array]]]
+) -> None:
+    """Outline each stroke on the background. Strokes within one outline share it, and no pixel is given twice."""
+    extent, waiting, given = scene.grid.extent, np.ones(len(positions), bool), np.empty(0, np.int64)
+    while (left := strokes[waiting & (strokes > 0)]).size:
+        box, mask = outline(scene, positions[waiting & (strokes == left[0])])
+        pixels = flat_positions(np.flatnonzero(mask), box, extent)
+        near = given[(given >= pixels[0]) & (given <= pixels[-1])]
+        mask[within(pixels[np.isin(pixels, near)], box, extent)] = False
+        inside = waiting & np.isin(positions, pixels)
+        present, index = np.unique(strokes[inside], return_inverse=True)
+        seeds = no_seeds(box)
+        seeds[within(positions[inside], box, extent)] = index + 1
+        shares = share(scene, box, mask, seeds) if len(present) > 1 else mask
+        for number, stroke in enumerate(present.tolist(), 1):
+            parts[stroke].append((0, box, shares == number))
+        waiting, given = waiting & ~inside, np.append(given, pixels)
+
+
+def _connected(mask: Array) -> list[Array]:
+    from scipy.ndimage import label
+
+    parts, count = label(mask, np.ones((3, 3, 3))) if mask.any() else (mask, 0)
+    return [parts == number for number in range(1, count + 1)]
+
+
+def _give(draft: Draft, parts: dict[int, list[tuple[int, Box, Array]]]) -> None:
+    """Each former label goes to the stroke with the largest part of it; strokes that get none take a free label."""
+    labels, heirs = {BACKGROUND: 0}, {0}
+    sizes = [(-np.count_nonzero(mask), stroke, former) for stroke in parts for former, _, mask in parts[stroke]]
+    for _, stroke, former in sorted(sizes):
+        if stroke not in labels and former not in heirs:
+            labels[stroke] = former
+            heirs.add(former)
+    for stroke, own in parts.items():
+        label = labels[stroke] if stroke in labels else next(draft.free_labels)
+        for former, box, mask in own:
+            # An outline from the background is not the hierarchy's, so the slider has no say in it.
+            hold = draft.hold_of(former) if former else Hold.LOCKED
+            draft.give(label, max(hold, Hold.WHOLE) if len(own) > 1 else hold, box, mask)
+
+
+def _release(scene: Scene, positions: Array) -> Corrections:
+    edits, shown = scene.corrections.edits, set(scene.cut.take(positions).tolist()) - {0}
+    under = set() if scene.layout is None else set(scene.layout.marks_at(positions).tolist())
+    dropped = {mark for index, mark in enumerate(edits.marks) if index in under or mark.label in shown}
+    if not dropped:
+        raise InputError("There is no correction there. Click on a corrected, locked or deleted object.")
+    marks = tuple(mark for mark in edits.marks if mark not in dropped)
+    reserved = edits.reserved - {mark.label for mark in dropped}
+    return scene.corrections.then(replace(edits, marks=marks, reserved=reserved, count=edits.count + 1, name="release"))
