@@ -71,6 +71,16 @@ def test_labels_keep_values_axes_and_calibration(tmp_path, name, axes, data):
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
+def test_a_trailing_axis_of_length_one_is_kept_and_the_page_is_the_plane(tmp_path):
+    labels = np.arange(20).reshape(4, 5, 1)
+    write_labels(tmp_path / "a.tif", labels, like(labels.shape, "yxz", spacing=(1, 2, 3)))
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "a.tif"), labels)
+    assert (tifffile.imread(tmp_path / "a.tif", key=0).shape, read_image(tmp_path / "a.tif").spacing) == (
+        (4, 5),
+        (1, 2, 3),
+    )
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_frames_stream_and_time_comes_first(tmp_path, name):
     strength = np.random.default_rng(0).random((3, 2, 4, 5), "float32")
@@ -111,6 +121,11 @@ def test_a_lazy_result_is_never_held_whole(tmp_path, monkeypatch, name, shape, c
     tracemalloc.stop()
     assert peak < source.size * 4 / 2
     assert np.array_equal(read_image(tmp_path / name).data, source)
+
+
+def test_tiny_source_chunks_do_not_become_tiny_files(tmp_path):
+    write_labels(tmp_path / "a.zarr", Ramp((3, 200, 200), (1, 1, 1)), like((3, 200, 200), "zyx"))
+    assert read_image(tmp_path / "a.zarr").data.chunks == (3, 128, 128)
 
 
 def test_pyramid_from_tasks_that_are_pickled_shuffled_and_repeated(tmp_path, monkeypatch):

@@ -34,7 +34,7 @@ def write_labels(
     provenance
         A short text that `read_provenance` returns.
     block
-        For OME-Zarr, the spatial shape of the boxes to read; by default, a lazy array's own chunks.
+        For OME-Zarr, the spatial shape of the boxes to read; by default, whole chunks of a lazy array.
     map_blocks
         For OME-Zarr, `map_blocks(task, boxes)` runs `task` on every box and returns the results, as `map` does.
         Tasks may run in any order and more than once, and can be pickled if `labels` can. By default, threads run them.

@@ -14,7 +14,6 @@ from .units import length_ratio, unit_symbol
 LARGEST_LABEL = 2**31 - 1
 _NUMBERED = re.compile(r"(?:axis|centroid)-?([0-9])")
 _FIJI_PAIRS = (("x", "y"), ("xm", "ym"))
-_FIJI_SUMMARY = ["mean", "sd", "min", "max"]
 _FIJI_ROUNDING = 0.00051
 """Fiji prints three decimals."""
 # heading: the number of the first plane or time point
@@ -80,8 +79,6 @@ def _napari_columns(table: Table, headings: list[str], image: Image) -> dict[str
 
 
 def _fiji_columns(table: Table, image: Image) -> dict[str, Array]:
-    if "label" in table and [text.lower() for text in table.texts("label")[-4:]] == _FIJI_SUMMARY:
-        del table.rows[-4:], table.lines[-4:]
     headings = dict(zip("xy", _pair(table.headings) or (), strict=True))
     if "z" in table and "slice" not in table:
         headings["z"] = "z"

@@ -24,6 +24,10 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except (FileNotFoundError, PermissionError) as error:
         raise InputError(f"{path} cannot be opened ({error.strerror or error}). Check the path.") from error
+    except ImportError as error:
+        raise InputError(
+            f"{path.name} needs a package that is not installed ({error}). Install it with pip."
+        ) from error
     except Exception as error:
         raise damaged(path, str(error) or type(error).__name__) from error
 

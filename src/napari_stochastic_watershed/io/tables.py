@@ -14,7 +14,9 @@ from .stored import reading
 
 _SEPARATORS = ",;\t| "
 _TITLE_LINES = 200
+_LARGEST_NUMBER = 1e100
 _MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")
+_SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean", "median", "sd", "min", "max")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(?P<mark>[.,' \u00a0\u202f’])[0-9]{3}((?!(?P=mark))[.,][0-9]*)?")
 _HEADING = re.compile(r"(?P<name>[^(\[]*)([(\[](?P<unit>[^)\]]*)[)\]])?")
@@ -44,11 +46,16 @@ class Table:
         texts = self.texts(heading)
         values = np.array([parse_number(text) for text in texts], object)
         for row in np.flatnonzero(values == None):  # noqa: E711
-            raise self.fault(row, f"{heading} is {texts[row][:40]!r}, which is not a number. Correct or clear the cell")
+            raise self.fault(
+                row, f"{heading} is {texts[row][:40]!r}, which is no usable number. Correct or clear the cell"
+            )
         marked = [row for row, text in enumerate(texts) if "," in text or "." in text]
-        # Whole numbers beside ones with exactly three digits after the mark: that may be a thousands separator.
-        if 0 < len(marked) < sum(map(bool, texts)) and all(
-            _GROUPED.fullmatch(texts[row]) and abs(values[row]) * 1000 <= largest for row in marked
+        # A mark before exactly three digits may separate thousands, unless all numbers have it as Fiji writes them.
+        suspect = len(marked) < sum(map(bool, texts)) or any("," in text for text in texts)
+        if (
+            marked
+            and suspect
+            and all(_GROUPED.fullmatch(texts[row]) and abs(values[row]) * 1000 <= largest for row in marked)
         ):
             raise self.fault(
                 marked[0],
@@ -70,7 +77,7 @@ def parse_number(text: str) -> float | None:
     if grouped and (grouped[2] or grouped["mark"] not in ".,"):
         text = text.replace(grouped["mark"], "")
     text = text.replace(",", ".")
-    return float(text) if _NUMBER.fullmatch(text) and np.isfinite(float(text)) else None
+    return float(text) if _NUMBER.fullmatch(text) and abs(float(text)) < _LARGEST_NUMBER else None
 
 
 def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table | None:
@@ -101,7 +108,7 @@ def _read_rows(table: Table, lines: list[str], start: int, separator: str, heade
     line = start + 1
     try:
         for row in map(_cells, reader):
-            if any(row) and row != header and not re.match("#(?!N/A)", row[0]):
+            if any(row) and row != header and not _is_remark(row, table.headings):
                 table.rows.append(row)
                 table.lines.append(line)
                 if any(row[len(header) :]):
@@ -115,6 +122,13 @@ def _read_rows(table: Table, lines: list[str], start: int, separator: str, heade
         raise InputError(
             f"{table.name}, line {line}: a quotation mark is out of place ({error}). Remove it."
         ) from error
+
+
+def _is_remark(row: list[str], headings: list[str]) -> bool:
+    """A comment, a spreadsheet's total, or a line of Fiji's Summarize, which is named in the Label column."""
+    is_comment = row[0].startswith("# ") or (row[0].startswith("#") and not any(row[1:]))
+    names = [row[0], *(cell for cell, heading in zip(row, headings, strict=False) if heading == "label")]
+    return is_comment or any(name.lower().rstrip(":") in _SUMMARIES for name in names)
 
 
 def _cells(row: list[str]) -> list[str]:

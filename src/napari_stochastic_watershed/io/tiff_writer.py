@@ -2,6 +2,7 @@
 
 import json
 import math
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import tifffile
 from imagecodecs import deflate_encode
 
 from ..core.threads import map_threads
-from .lazy import boxes, chunk_shape, read_as
+from .lazy import boxes, chunk_shape, read_as, take
 from .record import Image
 from .tiff_pixels import open_tiff
 from .units import unit_symbol
@@ -21,6 +22,7 @@ SLAB_BYTES = 1 << 28
 """The most that is read from a result at once."""
 STRIP_BYTES = 1 << 18
 _CLASSIC_BYTES = 2**32 - 2**27
+_DESCRIPTION_TAG = 270
 _PROVENANCE_KEY = "stochastic_watershed"
 _PROVENANCE_VERSION = "v1:"
 
@@ -28,17 +30,18 @@ _PROVENANCE_VERSION = "v1:"
 def write_tiff(path: Path, frames: Iterator[Any], like: Image, dtype: np.dtype[Any], provenance: str | None) -> None:
     timed = "t" in like.axes
     shape = (like.frame_count,) * timed + like.spatial_shape
-    depth, height, width = (1, 1, *like.spatial_shape)[-3:]
-    *_, y_step, x_step = (1.0, 1.0, *(like.spacing or ()))
+    seen = _as_imagej_sees(like)
+    depth, height, width = (like.length(seen[axis]) if axis in seen else 1 for axis in "zyx")
+    steps = _by_imagej_axis(like, like.spacing, 1.0)
     rows = min(height, max(1, STRIP_BYTES // (width * dtype.itemsize)))
-    description = _imagej_description(like, provenance)
-    exact_shape = None
-    if 1 in shape or len(like.spatial_shape) < 2:
-        exact_shape = json.dumps({"shape": shape, "axes": ("t" * timed + like.spatial_axes).upper()})
+    # Only tifffile's own kind of description keeps axes of length 1.
+    exact = json.dumps({"shape": shape, "axes": ("t" * timed + like.spatial_axes).upper()})
+    needs_exact = 1 in shape or len(seen) < 2
 
     def strips() -> Iterator[bytes]:
         for frame in frames:
-            yield from _strips(frame, dtype, rows)
+            is_plane = seen.get("z") == "z" and depth == 1
+            yield from _strips(take(frame, like.spatial_axes.index("z"), 0) if is_plane else frame, dtype, rows)
             del frame
 
     with tifffile.TiffWriter(path, bigtiff=math.prod(shape) * dtype.itemsize > _CLASSIC_BYTES) as tiff:
@@ -49,21 +52,25 @@ def write_tiff(path: Path, frames: Iterator[Any], like: Image, dtype: np.dtype[A
             photometric="minisblack",
             compression="zlib",
             rowsperstrip=rows,
-            resolution=(1 / x_step, 1 / y_step),
+            resolution=(1 / steps["x"], 1 / steps["y"]),
             resolutionunit="none",
-            description=exact_shape or description,
-            metadata={} if exact_shape else None,
+            description=_imagej_description(like, depth, provenance),
+            extratags=[(_DESCRIPTION_TAG - 1, "s", 0, exact, True)] * needs_exact,
+            metadata=None,
         )
-    if exact_shape:
-        # Only tifffile's own description keeps axes of length 1. It comes first, because ImageJ takes the last.
+    if needs_exact:
+        # ImageJ takes the last description, and tifffile writes none before it, so we renumber the tag that is there.
         with tifffile.TiffFile(path, mode="r+") as written:
-            written.pages.first.tags.getall("ImageDescription", [])[1].overwrite(description)
+            written.filehandle.seek(written.pages.first.tags[_DESCRIPTION_TAG - 1].offset)
+            written.filehandle.write(struct.pack(f"{written.byteorder}H", _DESCRIPTION_TAG))
 
 
 def tiff_provenance(path: Path) -> str | None:
     with open_tiff(path) as tiff:
         text = str((tiff.imagej_metadata or {}).get(_PROVENANCE_KEY, ""))
-    return unquote(text.removeprefix(_PROVENANCE_VERSION)) if text.startswith(_PROVENANCE_VERSION) else None
+    if not text.startswith(_PROVENANCE_VERSION):
+        return None
+    return unquote(text.removeprefix(_PROVENANCE_VERSION), errors="surrogateescape")
 
 
 def _strips(frame: Any, dtype: np.dtype[Any], rows: int) -> Iterator[bytes]:
@@ -87,11 +94,19 @@ def _strips(frame: Any, dtype: np.dtype[Any], rows: int) -> Iterator[bytes]:
         yield from encoded
 
 
-def _imagej_description(like: Image, provenance: str | None) -> str:
-    """ImageJ knows axes by position: the last spatial one is x."""
-    depth = (1, 1, *like.spatial_shape)[-3]
-    steps = dict(zip("xyz", reversed(like.spacing or (1.0,) * len(like.spatial_shape)), strict=False))
-    origins = dict(zip("xyz", reversed(like.origin or ()), strict=False))
+def _as_imagej_sees(like: Image) -> dict[str, str]:
+    """The image's axis for each of ImageJ's, which go by position: the last is x, unless it is a z of length 1."""
+    order = sorted(like.spatial_axes, key=lambda axis: axis != "z" or like.length(axis) > 1)
+    return dict(zip("xyz", reversed(order), strict=False))
+
+
+def _by_imagej_axis(like: Image, values: tuple[float, ...] | None, default: float) -> dict[str, float]:
+    given = {axis: values[like.spatial_axes.index(own)] for axis, own in _as_imagej_sees(like).items() if values}
+    return dict.fromkeys("xy", default) | given
+
+
+def _imagej_description(like: Image, depth: int, provenance: str | None) -> str:
+    steps, origins = _by_imagej_axis(like, like.spacing, 1.0), _by_imagej_axis(like, like.origin, 0.0)
     entries: dict[str, Any] = {"ImageJ": "1.11a", "images": like.frame_count * depth}
     if depth > 1:
         entries["slices"] = depth
@@ -101,11 +116,11 @@ def _imagej_description(like: Image, provenance: str | None) -> str:
         entries["hyperstack"] = "true"
     if like.spacing:
         entries |= {"unit": _ascii(like.unit) or "pixel", "spacing": steps.get("z")}
-    entries |= {f"{axis}origin": -origin / steps[axis] for axis, origin in origins.items() if origin}
+    entries |= {f"{axis}origin": -origin / steps.get(axis, 1.0) for axis, origin in origins.items() if origin}
     if like.time_step:
         entries |= {"finterval": like.time_step, "tunit": _ascii(like.time_unit)}
     if provenance is not None:
-        entries[_PROVENANCE_KEY] = _PROVENANCE_VERSION + quote(provenance)
+        entries[_PROVENANCE_KEY] = _PROVENANCE_VERSION + quote(provenance, errors="surrogateescape")
     return "".join(f"{key}={value}\n" for key, value in entries.items() if value is not None)
 
 

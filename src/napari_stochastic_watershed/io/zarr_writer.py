@@ -49,7 +49,7 @@ def write_zarr(
     for time in range(like.frame_count):
         frame = next(frames)
         if not levels:
-            block = np.minimum(block or chunk_shape(frame) or side, shape).tolist()
+            block = np.minimum(block or _default_block(frame, side), shape).tolist()
             for index, factor in enumerate(factors):
                 reduced = (-(-np.array(shape) // factor)).tolist()
                 chunks = [min(side, n) for n in reduced] if index else _chunks_within(block, shape, side)
@@ -88,6 +88,16 @@ def _pyramid(shape: Sequence[int], spacing: Sequence[float], side: int) -> list[
         steps = np.where(np.array(shape) > factors[-1], factors[-1] * spacing, np.inf)
         factors.append(factors[-1] * np.where(steps < 1.5 * steps.min(), 2, 1))
     return factors
+
+
+def _default_block(source: Any, side: int) -> list[int]:
+    """Whole chunks of the source, enough of them to be worth a task and a file."""
+    shape = np.array(source.shape)
+    block = np.minimum(chunk_shape(source) or side, shape)
+    while block.prod() < np.minimum(shape, side).prod():
+        block[np.where(block < shape, block, np.inf).argmin()] *= 2
+        block = np.minimum(block, shape)
+    return block.tolist()
 
 
 def _chunks_within(block: Sequence[int], shape: Sequence[int], side: int) -> list[int]:
