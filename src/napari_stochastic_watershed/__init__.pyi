@@ -1,5 +1,7 @@
 from .blocks import Blocks as Blocks
 from .core.build import build_hierarchy as build_hierarchy
+from .core.color import ColorSegmentation as ColorSegmentation
+from .core.color import segment_colors as segment_colors
 from .core.combination import combine as combine
 from .core.feedback import InputError as InputError
 from .core.feedback import Notice as Notice

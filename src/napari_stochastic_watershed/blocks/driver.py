@@ -4,6 +4,7 @@ import shutil
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -65,8 +66,10 @@ class BlockSpace(Space):
             )
         require_memory(block * _TASK_BYTES_PER_PIXEL, f"A block of side {side}", "Use smaller blocks.", self.budget)
         super().__init__(grid, block_runs(grid, (side,) * 3))
-        self.workers = max(1, min(thread_count(), self.budget // 2 // (block * _TASK_BYTES_PER_PIXEL)))
-        self.scheduler, self.scratch = blocks.scheduler, Folder(blocks.scratch)
+        workers = max(1, min(thread_count(), self.budget // 2 // (block * _TASK_BYTES_PER_PIXEL)))
+        self.scratch = Folder(blocks.scratch)
+        self.run_tasks = partial(run_tasks, threads=workers, scheduler=blocks.scheduler)
+        self.block_shape = tuple(min(side, length) for length in grid.shape)
 
     def require(self, needed: float, work: str) -> None:
         way_on = "The basins are held whole even in blocks: smooth more, so that there are fewer, or allow more memory."
@@ -81,7 +84,7 @@ class BlockSpace(Space):
             )
 
     def map(self, task: Callable[[int], Result], tiles: Sequence[int] | None = None) -> list[Result]:
-        return run_tasks(task, range(len(self.tiles)) if tiles is None else tiles, self.workers, self.scheduler)
+        return self.run_tasks(task, range(len(self.tiles)) if tiles is None else tiles)
 
     def blank(self, dtype: DTypeLike) -> Field:
         return DiskField(self.runs, np.dtype(dtype), {})
@@ -108,16 +111,12 @@ class BlockSpace(Space):
         """A dask array that reads the field as it is sliced, and keeps the scratch files for as long as it lives."""
         import dask.array
 
-        chunks = [
-            self.runs[self.grid.axes[axis]] if axis in self.grid.axes else [slice(0, 1)]
-            for axis in range(len(self.grid.shape))
-        ]
         return dask.array.from_array(
             LazyImage(field, self.grid),
-            chunks=tuple(tuple(run.stop - run.start for run in runs) for runs in chunks),
+            chunks=self.block_shape,
             name=f"stochastic-watershed-{uuid.uuid4().hex}",
             fancy=False,
-            meta=np.empty((0,) * len(chunks), field.dtype),
+            meta=np.empty((0,) * len(self.block_shape), field.dtype),
         )
 
 

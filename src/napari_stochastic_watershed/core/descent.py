@@ -6,7 +6,7 @@ import numpy as np
 
 from .fields import Box, Field, box_corner, box_shape, grow, relative
 from .grid import Array, Triple
-from .jit import inline, kernel
+from .jit import Integer, inline, kernel
 from .space import Space
 
 # A pixel's code is the index of its lowest neighbor, or one of these.
@@ -110,7 +110,7 @@ def _point_down(relief: Array, corner: Triple, offsets: Array, lowest: Array, co
 
 
 @inline
-def _within(z: int, y: int, x: int, corner: Triple, shape: Triple) -> bool:
+def _within(z: Integer, y: int, x: int, corner: Triple, shape: Triple) -> bool:
     return (0 <= z - corner[0] < shape[0]) and (0 <= y - corner[1] < shape[1]) and (0 <= x - corner[2] < shape[2])
 
 
@@ -183,7 +183,14 @@ def _seed_seam(
 
 @kernel
 def _spread(
-    codes: Array, routes: Array, corner: Triple, shape: Triple, offsets: Array, seeds: Array, queue: Array, tail: int
+    codes: Array,
+    routes: Array,
+    corner: Triple,
+    shape: Triple,
+    offsets: Array,
+    seeds: Array,
+    queue: Array,
+    tail: Integer,
 ) -> None:
     """Breadth-first search from `queue[:tail]`, which takes in each sorted seed when the front reaches its distance."""
     depth, height, width = codes.shape

@@ -18,6 +18,17 @@ class Notice(UserWarning):
     """Something was skipped or adjusted, and the result is still valid."""
 
 
+def describe(error: BaseException) -> str:
+    """An error as a sentence for the user."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "The memory ran out. Run the image in blocks, with a memory budget, or crop it."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}{f': {error.filename}' if error.filename else ''}. Put that right, and run again."
+    return f"{type(error).__name__}: {error}"
+
+
 Progress = Callable[[str, float], None]
 
 _notices: ContextVar[list[str] | None] = ContextVar("notices", default=None)

@@ -111,7 +111,11 @@ def as_array(data: Any, name: str = "image") -> Any:
     """Accept anything array-like that holds real numbers, and leave lazy arrays unread."""
     if isinstance(data, np.ma.MaskedArray):
         data = np.ma.filled(data.astype(float), np.nan)
-    array = data if hasattr(data, "shape") and isinstance(getattr(data, "dtype", None), np.dtype) else np.asarray(data)
+    is_array = hasattr(data, "shape") and isinstance(getattr(data, "dtype", None), np.dtype)
+    try:
+        array = data if is_array else np.asarray(data)
+    except ValueError:
+        raise InputError(f"The rows of the {name} differ in length. Make them equal.") from None
     if array.dtype.kind not in "biuf":
         raise InputError(f"The {name} holds {array.dtype} values. Give an array of real numbers.")
     return array

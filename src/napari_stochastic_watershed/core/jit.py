@@ -1,10 +1,11 @@
 """The one way in which kernels are compiled."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 #: In a kernel, any of the machine's integer types; numba converts between them.
@@ -29,3 +30,20 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a helper that only kernels call. Keep it in their file: numba's cache watches that file alone."""
     return cast(Function, numba.njit(forceinline=True, **_HELPER_OPTIONS)(function))
+
+
+@contextmanager
+def on_compiling(callback: Callable[[], None]) -> Iterator[None]:
+    """Call back once, on the compiling thread, if a kernel is not in the cache, so that the wait can be explained."""
+    waiting = [callback]
+
+    class Listener(event.Listener):
+        def on_start(self, _: Any) -> None:
+            if waiting:
+                waiting.pop()()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

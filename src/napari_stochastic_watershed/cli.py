@@ -1,0 +1,181 @@
+"""The `stochastic-watershed` command. Everything heavy is imported inside a command, so that help is instant."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from .core.feedback import InputError, describe
+
+if TYPE_CHECKING:
+    from .workflow.recipe import Recipe
+
+app = typer.Typer(
+    help="Segment 2D and 3D microscopy images by hierarchical and stochastic watershed.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+BAD_FILES, BAD_USAGE = 1, 2
+
+Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Image files, OME-Zarr images or folders of them.")]
+Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder for the results.")]
+Preset = Annotated[
+    str | None, Option(metavar="NAME", help="nuclei, stained-nuclei, bright-membranes, dark-membranes or edges.")
+]
+RecipeFile = Annotated[Path | None, Option(metavar="FILE", help="A saved recipe, in place of a preset.")]
+Axes = Annotated[str | None, Option(metavar="TCZYX", help="The role of each axis, in place of the file's.")]
+Spacing = Annotated[str | None, Option(metavar="Z,Y,X", help="The pixel size, in place of the file's.")]
+Series = Annotated[int | None, Option(min=0, metavar="N", help="Which image of a file that holds several, from 0.")]
+Memory = Annotated[str | None, Option(metavar="SIZE", help="The memory budget, such as 2GB.  [default: what is free]")]
+Overlay = Annotated[bool, Option("--overlay", help="Also write a picture with the contours.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing results.")]
+
+
+@app.command()
+def demo(
+    output: Annotated[Path | None, Option("--output", "-o", metavar="DIR", help="Write files; open no window.")] = None,
+) -> None:
+    """Open napari on a segmented sample."""
+    with _plain_errors():
+        if output is None:
+            from .plugin.demo import open_demo
+
+            return open_demo()
+        from . import io
+        from .workflow import samples
+        from .workflow.recipe import Recipe
+
+        image = samples.nuclei_2d()
+        with _terminal().working():
+            labels = Recipe.preset("nuclei").run(image.data, spacing=image.spacing)
+        io.write_labels(output / "demo_labels.tif", labels, image)
+        io.write_overlay(output / "demo_overlay.png", image, labels)
+        return typer.echo(f"Found {len(set(labels.flat) - {0})} nuclei. The labels and a picture are in {output}.")
+
+
+@app.command()
+def segment(
+    inputs: Inputs,
+    output: Output,
+    preset: Preset = None,
+    recipe: RecipeFile = None,
+    regions: Annotated[int | None, Option(min=1, metavar="K", help="Cut into this many regions.")] = None,
+    markers: Annotated[
+        Path | None, Option(metavar="PATH", help="A label image or table of points, or a folder with one per image.")
+    ] = None,
+    channel: Annotated[str | None, Option(metavar="C", help="A channel's name, its index from 0, or 'all'.")] = None,
+    axes: Axes = None,
+    spacing: Spacing = None,
+    series: Series = None,
+    strength: Annotated[bool, Option("--strength", help="Also write the strength map.")] = False,
+    table: Annotated[bool, Option("--table", help="Also write a table of the objects.")] = False,
+    overlay: Overlay = False,
+    overwrite: Overwrite = False,
+    memory: Memory = None,
+    chunks: Annotated[int | None, Option(min=1, metavar="SIDE", help="Run in blocks of this side.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run in blocks on this dask cluster.")] = None,
+) -> None:
+    """Segment images with a preset or a recipe."""
+    with _plain_errors():
+        from .blocks import Blocks
+        from .workflow.batch import Batch
+        from .workflow.jobs import SegmentJob
+
+        job = SegmentJob(
+            _recipe(preset, recipe),
+            channel=channel,
+            regions=regions,
+            strength=strength,
+            table=table,
+            overlay=overlay,
+            blocks=Blocks(memory=_bytes(memory), side=chunks, scheduler=scheduler),
+        )
+        reading = {"axes": axes, "spacing": _numbers(spacing), "series": series}
+        _run(Batch(inputs, output, markers=markers, overwrite=overwrite, **reading), job)  # type: ignore[arg-type]
+
+
+@app.command()
+def colors(
+    inputs: Inputs,
+    output: Output,
+    classes: Annotated[str, Option(metavar="N", help="The number of color classes, or 'auto'.")],
+    method: Annotated[Literal["robust", "paper"], Option(help="'paper' is the method as printed.")] = "robust",
+    space: Annotated[Literal["rgb", "lab", "hed"], Option(help="'rgb' takes any channels as they are.")] = "rgb",
+    axes: Axes = None,
+    spacing: Spacing = None,
+    series: Series = None,
+    table: Annotated[bool, Option("--table", help="Also write each class's color and share.")] = False,
+    overlay: Overlay = False,
+    overwrite: Overwrite = False,
+    memory: Memory = None,
+) -> None:
+    """Divide images into color classes, numbered from dark to light."""
+    with _plain_errors():
+        if classes != "auto" and not (classes.isdecimal() and int(classes) >= 2):
+            raise InputError(f"--classes is {classes}. Give a whole number of at least 2, or auto.")
+        from .workflow.batch import Batch
+        from .workflow.jobs import ColorJob
+
+        count: Any = classes if classes == "auto" else int(classes)
+        job = ColorJob(count, method=method, space=space, table=table, overlay=overlay, memory=_bytes(memory))
+        _run(Batch(inputs, output, axes=axes, spacing=_numbers(spacing), series=series, overwrite=overwrite), job)
+
+
+def _run(batch: Any, job: Any) -> None:
+    terminal = _terminal()
+    with terminal.working(len(batch.images)):
+        outcomes = batch.run(job, terminal.show)
+    terminal.summarize(outcomes, batch.output)
+    if any(outcome.status == "failed" for outcome in outcomes):
+        raise typer.Exit(BAD_FILES)
+
+
+def _terminal() -> Any:
+    from .terminal import Terminal
+
+    return Terminal()
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        print(f"Error: {describe(error)}", file=sys.stderr)
+        raise typer.Exit(BAD_USAGE) from None
+
+
+def _recipe(preset: str | None, path: Path | None) -> "Recipe":
+    from .workflow.recipe import PRESETS, Recipe
+
+    if (preset is None) == (path is None):
+        raise InputError(f"Give either --recipe FILE or --preset NAME, where NAME is one of {', '.join(PRESETS)}.")
+    return Recipe.preset(str(preset)) if path is None else Recipe.load(path)
+
+
+def _numbers(text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.replace(",", " ").replace("x", " ").split()]
+    except ValueError:
+        raise InputError(f"--spacing is {text!r}. Give numbers with commas between them, such as 2,0.5,0.5.") from None
+
+
+def _bytes(text: str | None) -> int | None:
+    if text is None:
+        return None
+    from pydantic import ByteSize, TypeAdapter, ValidationError
+
+    with_unit = text.upper() + "B" * text.upper().endswith(tuple("KMGT"))
+    try:
+        if size := TypeAdapter(ByteSize).validate_python(with_unit):
+            return int(size)
+    except ValidationError:
+        pass
+    raise InputError(f"--memory is {text!r}. Give a size with its unit, such as 2GB or 500MB.")

@@ -1,0 +1,269 @@
+import csv
+import errno
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import PIL.Image
+import pytest
+import tifffile
+from scipy import ndimage
+from typer.testing import CliRunner
+
+import napari_stochastic_watershed as sw
+from napari_stochastic_watershed import io
+from napari_stochastic_watershed.blocks.scratch import Folder
+from napari_stochastic_watershed.cli import app
+from napari_stochastic_watershed.core.feedback import watching
+from napari_stochastic_watershed.workflow.batch import Batch
+from napari_stochastic_watershed.workflow.jobs import SegmentJob
+from napari_stochastic_watershed.workflow.recipe import Regions
+
+COMMAND = [sys.executable, "-c", "from napari_stochastic_watershed.cli import app; app()"]
+EDGES = sw.Recipe.preset("edges")
+
+
+def texture(shape=(48, 56), seed=0):
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).random(shape), 2)
+    return np.round((noise - noise.min()) / np.ptp(noise) * 255).astype(np.uint8)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in").mkdir()
+    tifffile.imwrite("in/a.tif", texture())
+    return tmp_path
+
+
+def run(line, code=0):
+    result = CliRunner().invoke(app, line.split(), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result.output
+
+
+def segment(options="", code=0, source="in"):
+    return run(f"segment {source} --output out --preset edges {options}", code)
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def test_demo_writes_labels_and_a_picture(folder):
+    run("demo --output out")
+    labels = tifffile.imread("out/demo_labels.tif")
+    assert len(np.unique(labels)) > 50
+    assert PIL.Image.open("out/demo_overlay.png").size == labels.shape
+
+
+def test_help_loads_nothing_heavy():
+    script = "import sys, napari_stochastic_watershed.cli; print({'numpy', 'numba', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_command_equals_python_and_its_recipe_repeats_it(folder):
+    tifffile.imwrite(
+        "in/z.tif",
+        texture((9, 30, 30)),
+        imagej=True,
+        resolution=(2, 2),
+        metadata={"axes": "ZYX", "spacing": 2, "unit": "um"},
+    )
+    PIL.Image.fromarray(np.dstack([texture(seed=seed) for seed in range(3)])).save("in/rgb.png")
+    segment("--regions 7 --strength --table --overlay")
+    recipe = EDGES.replace(level=Regions(count=7))
+    volume = recipe.run(texture((9, 30, 30)), spacing=(2, 0.5, 0.5))
+    np.testing.assert_array_equal(tifffile.imread("out/z_labels.tif"), volume)
+    assert io.read_image("out/z_labels.tif").spacing == (2, 0.5, 0.5)
+    rgb = np.asarray(PIL.Image.open("in/rgb.png"))
+    np.testing.assert_array_equal(tifffile.imread("out/rgb_labels.tif"), recipe.run(rgb, channel_axis=-1))
+    np.testing.assert_array_equal(
+        tifffile.imread("out/a_strength.tif"), sw.Pipeline(texture()).hierarchy(recipe).strength_map()
+    )
+    with (folder / "out/z_objects.csv").open(encoding="utf-8-sig") as table:
+        assert [float(row["volume"]) for row in csv.DictReader(table)] == list(np.bincount(volume.flat)[1:] * 0.5)
+    assert "auto" not in (folder / "out/z_recipe.toml").read_text()
+    run("segment in/z.tif --output again --recipe out/z_recipe.toml")
+    np.testing.assert_array_equal(tifffile.imread("again/z_labels.tif"), volume)
+
+
+def test_time_points_run_one_by_one(folder):
+    movie = np.stack([texture(seed=seed) for seed in range(3)])
+    tifffile.imwrite("in/a.tif", movie, imagej=True, metadata={"axes": "TYX"})
+    segment("--table --strength")
+    np.testing.assert_array_equal(tifffile.imread("out/a_labels.tif"), [EDGES.run(frame) for frame in movie])
+    assert (folder / "out/a_objects.csv").read_text("utf-8-sig").splitlines()[-1].startswith("2,")
+    np.testing.assert_array_equal(sw.Recipe.load("out/a_recipe.toml").run(movie[2]), EDGES.run(movie[2]))
+
+
+def test_ambiguous_channel_is_listed_and_can_be_named(folder):
+    channels = np.stack([texture(seed=seed) for seed in range(2)])
+    tifffile.imwrite("in/a.tif", channels, ome=True, metadata={"axes": "CYX", "Channel": {"Name": ["DAPI", "Actin"]}})
+    assert "0 (DAPI), 1 (Actin)" in run("segment in --output out --preset bright-membranes", 1)
+    run("segment in --output out --preset bright-membranes --channel actin")
+    np.testing.assert_array_equal(
+        tifffile.imread("out/a_labels.tif"), sw.Recipe.preset("bright-membranes").run(channels[1])
+    )
+
+
+def test_markers_pair_by_stem(folder):
+    tifffile.imwrite("in/b.tif", texture(seed=1))
+    (folder / "marks").mkdir()
+    (folder / "marks/a.csv").write_text("X,Y\n50,5\n5,40\n900,900\n")
+    markers = np.zeros((48, 56), np.uint8)
+    markers[3, 3], markers[40, 50] = 4, 9
+    tifffile.imwrite("marks/b.tif", markers)
+    assert "1 marker outside the image" in segment("--markers marks")
+    labels = tifffile.imread("out/a_labels.tif")
+    assert (labels[5, 50], labels[40, 5], labels.max()) == (1, 2, 2)
+    assert set(tifffile.imread("out/b_labels.tif").flat) == {4, 9}
+
+
+def test_colors(folder):
+    classes = np.repeat([2, 0, 1], 10)[:, None] * np.ones(30, int)
+    PIL.Image.fromarray(np.array([(20, 10, 60), (200, 90, 120), (240, 240, 230)], np.uint8)[classes]).save("c.png")
+    run("colors c.png --output out --classes 3 --table")
+    np.testing.assert_array_equal(tifffile.imread("out/c_labels.tif"), classes + 1)
+    assert "at least 2" in run("colors c.png --output out --classes 1", 2)
+    tifffile.imwrite("large.tif", np.zeros((500, 500), np.uint8))
+    assert "cannot run in blocks" in run("colors large.tif --output out --classes 2 --memory 1MB", 1)
+
+
+def test_bad_files_are_reported_and_the_rest_go_on(folder):
+    (folder / "in/0 [red]cut.tif").write_bytes((folder / "in/a.tif").read_bytes()[:900])
+    (folder / "in/1 text.png").write_text("no image")
+    output = segment(code=1)
+    assert "0 [red]cut.tif failed" in output
+    assert "1 done, 2 failed" in output
+    assert names(folder / "out") == ["a_labels.tif", "a_recipe.toml"]
+
+
+def test_rerun_resumes_and_other_results_are_kept(folder):
+    segment("--table")
+    written = (folder / "out/a_labels.tif").stat().st_mtime_ns
+    assert "already done" in segment()
+    assert "--overwrite" in segment("--regions 3", 1)
+    assert "--overwrite" in segment("--spacing 2,1", 1)
+    tifffile.imwrite("in/a.tif", texture(seed=5))
+    assert "--overwrite" in segment(code=1)
+    assert (folder / "out/a_labels.tif").stat().st_mtime_ns == written
+    segment("--regions 3 --overwrite")
+    assert tifffile.imread("out/a_labels.tif").max() == 3
+    assert names(folder / "out") == ["a_labels.tif", "a_recipe.toml"]  # the old table would not match
+    segment("--regions 3 --overlay")
+    assert (folder / "out/a_overlay.png").exists()
+
+
+def test_own_files_in_the_output_folder_are_safe(folder):
+    (folder / "out").mkdir()
+    (folder / "out/a_recipe.toml").write_text("mine")
+    segment(code=1)
+    assert (folder / "out/a_recipe.toml").read_text() == "mine"
+    shutil.copy("in/a.tif", "in/a_labels.tif")
+    assert "replace an input" in run("segment in --output in --preset edges --overwrite", 1)
+    np.testing.assert_array_equal(tifffile.imread("in/a_labels.tif"), texture())
+
+
+def test_rerun_into_the_input_folder_does_not_segment_results(folder):
+    for _ in range(2):
+        run("segment in --output in --preset edges --overlay --strength")
+    assert names(folder / "in") == ["a.tif", "a_labels.tif", "a_overlay.png", "a_recipe.toml", "a_strength.tif"]
+
+
+def test_inputs_with_one_stem_do_not_collide(folder):
+    PIL.Image.fromarray(texture(seed=1)).save("in/a.png")
+    (folder / "day2").mkdir()
+    tifffile.imwrite("day2/A.tif", texture(seed=2))
+    segment(source="in day2")
+    for seed, name in enumerate(["in_a", "a_png", "day2_A"]):
+        np.testing.assert_array_equal(tifffile.imread(f"out/{name}_labels.tif"), EDGES.run(texture(seed=seed)))
+
+
+@pytest.mark.parametrize("options", ["--chunks 16", "--memory 9MB"])
+@pytest.mark.parametrize("suffix", ["tif", "ome.zarr"])
+def test_blocks_give_the_same_files(folder, options, suffix):
+    volume = texture((40, 100, 100) if "memory" in options else (20, 33, 40))
+    io.write_labels(f"v.{suffix}", volume, io.Image(volume, "zyx", spacing=(2, 1, 1)))
+    common = f"segment v.{suffix} --preset bright-membranes --regions 9 --strength --table --overlay"
+    run(f"{common} --output whole")
+    stages = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Folder, "save", lambda *args, save=Folder.save: stages.append(save(*args)))
+        run(f"{common} --output blocks {options}")
+    assert stages
+    assert names(folder / "blocks") == names(folder / "whole")
+    for kind in ("labels", "strength"):
+        whole, blocks = (io.read_image(f"{where}/v_{kind}.{suffix}").data[...] for where in ("whole", "blocks"))
+        np.testing.assert_array_equal(blocks, whole)
+
+
+def test_full_disk_leaves_nothing(folder, monkeypatch):
+    def save(self, block, values):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Folder, "save", save)
+    assert "No space left" in segment("--chunks 16", 1)
+    assert names(folder / "out") == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
+def test_output_that_cannot_be_written_whole_leaves_nothing(folder):
+    segment()  # fills numba's cache, which the limit would hit as well
+    shutil.rmtree("out")
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (400, 400)); "
+    line = [*COMMAND[:2], limit + COMMAND[2], "segment", "in", "--output", "out", "--preset", "edges"]
+    result = subprocess.run(line, capture_output=True, text=True)
+    assert (result.returncode, "Traceback" in result.stderr) == (1, False)
+    assert names(folder / "out") == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
+def test_stopped_run_leaves_only_whole_files_and_resumes(folder, how):
+    for seed in range(1, 12):
+        tifffile.imwrite(f"in/{seed}.tif", texture(seed=seed))
+    line = [*COMMAND, "segment", "in", "--output", "out", "--preset", "edges", "--chunks", "16"]
+    with subprocess.Popen(line, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler)) as process:
+        while not list(folder.glob("out/*_recipe.toml")) and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(getattr(signal, how))
+    assert process.returncode != 0
+    assert "already done" in segment()
+    assert len(names(folder / "out")) == 24
+    for seed in range(1, 12):
+        np.testing.assert_array_equal(tifffile.imread(f"out/{seed}_labels.tif"), EDGES.run(texture(seed=seed)))
+
+
+@pytest.mark.parametrize("files", [1, 3])
+def test_watcher_can_cancel_a_batch(folder, files):
+    for seed in range(1, files):
+        tifffile.imwrite(f"in/{seed}.tif", texture(seed=seed))
+    calls = []
+
+    def cancel(stage, fraction):
+        calls.append(stage)
+        if len(calls) > 1:
+            raise LookupError
+
+    with pytest.raises(LookupError), watching(cancel):
+        Batch("in", "out").run(SegmentJob(EDGES))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("in", "either --recipe"),
+        ("in --preset nucleus", "nuclei, stained-nuclei"),
+        ("in --recipe in/a.tif", "a.tif"),
+        ("missing --preset edges", "does not exist"),
+        ("in --preset edges --memory lots", "such as 2GB"),
+        ("in --preset edges --spacing a", "such as 2,0.5"),
+        ("in --preset edges --markers nowhere", "do not exist"),
+    ],
+)
+def test_bad_usage_is_explained(folder, options, message):
+    assert message in run(f"segment {options} --output out", 2)
