@@ -1,0 +1,81 @@
+"""Corrections as plain integer tables, and as a way to hold on to labels that were saved."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from ...core.fields import group_indices
+from ...core.grid import Array, Grid
+from .runs import Runs
+from .scene import Scene
+from .state import Corrections, Edits, Hold, Mark
+
+#: The tables, with their numbers of columns.
+TABLES = {"marks": 3, "runs": 2, "reviewed": 2, "reserved": 1}
+_LARGEST_LABEL = 2**31 - 1
+
+
+def to_tables(corrections: Corrections) -> dict[str, Array]:
+    """The present state, without its history. A row of `marks` is a label, a hold and a number of rows in `runs`."""
+    edits = corrections.edits
+    rows = {
+        "marks": [(mark.label, mark.hold, len(mark.runs.starts)) for mark in edits.marks],
+        "runs": np.transpose(Runs.joined([mark.runs for mark in edits.marks])),
+        "reviewed": edits.reviewed,
+        "reserved": sorted(edits.reserved),
+    }
+    return {name: np.array(rows[name], np.int64).reshape(-1, columns) for name, columns in TABLES.items()}
+
+
+def from_tables(tables: dict[str, Array], shape: tuple[int, ...], count: int) -> Corrections:
+    """The reverse. Kernels trust marks, so whatever `to_tables` could not have given raises a ValueError."""
+
+    def require(condition: object, what: str) -> None:
+        if not condition:
+            raise ValueError(f"its corrections have {what}")
+
+    for name, columns in TABLES.items():
+        require(tables[name].dtype == np.int64 and tables[name].shape[1:] == (columns,), f"a misshapen `{name}` table")
+        require(np.all(tables[name] >= 0), "negative numbers")
+    grid, reserved = Grid.of(shape), tables["reserved"][:, 0]
+    (labels, holds, sizes), (starts, lengths) = tables["marks"].T, np.array(tables["runs"].T, order="C")
+    require(np.all((sizes > 0) & (sizes <= len(starts))) and sizes.sum() == len(starts), "marks without their pixels")
+    require(np.all((holds == Hold.LOCKED) | ((holds < Hold.LOCKED) & (labels > 0))), "an unknown hold")
+    require(len(np.unique(labels[labels > 0])) == np.count_nonzero(labels), "one label twice")
+    require(
+        np.all((reserved > 0) & (reserved <= _LARGEST_LABEL)) and np.isin(labels, [0, *reserved]).all(), "bad labels"
+    )
+    in_rows = (lengths > 0) & (lengths <= grid.extent[2] - starts % grid.extent[2]) & (starts < grid.size)
+    require(in_rows.all() and np.all(tables["reviewed"] < grid.size), "pixels outside the image")
+    order = np.argsort(starts)
+    require(np.all(np.diff(starts[order]) >= lengths[order][:-1]), "marks that overlap")
+    marks = tuple(
+        Mark(int(label), Hold(hold), Runs(starts[first:last], lengths[first:last]))
+        for label, hold, (first, last) in zip(labels, holds, pairwise(np.cumsum([0, *sizes])), strict=True)
+    )
+    reviewed = tuple(map(tuple, tables["reviewed"].tolist()))
+    return Corrections(Edits(marks, reviewed, frozenset(reserved.tolist()), shape, max(count, bool(marks))))
+
+
+def holding(scene: Scene, wanted: Array) -> tuple[Corrections, int]:
+    """Corrections under which the scene shows the wanted labels, and the number of objects locked to that end."""
+    wanted, width = wanted.reshape(-1), scene.grid.extent[2]
+    edits, held = scene.corrections.edits, np.zeros(len(wanted), bool)
+    former, corrections = edits.marks, scene.corrections
+    while (wrong := np.asarray(scene.corrector.show(scene.recipe, corrections).labels()).reshape(-1) != wanted).any():
+        held |= wrong | (np.isin(wanted, wanted[wrong]) & (wanted > 0))
+        positions = np.flatnonzero(held)
+        marks = [
+            Mark(int(wanted[positions[group[0]]]), Hold.LOCKED, Runs.of(positions[group], width))
+            for group in group_indices(wanted[positions])
+        ]
+        labels = {mark.label for mark in marks} - {0}
+        for mark in former:
+            if mark.label not in labels and len(rest := (own := mark.runs.positions())[~held[own]]):
+                marks.append(replace(mark, runs=Runs.of(rest, width)))
+        edits = replace(
+            edits, marks=tuple(marks), reserved=edits.reserved | labels, shape=scene.grid.shape, name="reopen"
+        )
+        corrections = scene.corrections.then(replace(edits, count=edits.count + 1))
+    return corrections, np.count_nonzero(np.unique(wanted[held]))

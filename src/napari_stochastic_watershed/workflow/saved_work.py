@@ -1,0 +1,316 @@
+"""The whole work on one image as one versioned file: a zip archive of JSON and NumPy tables, with no pickle."""
+
+import hashlib
+import io
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from tokenize import TokenError
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, JsonValue, model_validator
+
+from ..core.feedback import InputError, notify
+from ..core.grid import Array, Grid, as_array, require_memory
+from ..core.markers import Markers
+from ..io.atomic import atomic
+from ..io.record import SPACE, Image, check_axes
+from .corrections import Corrections, Corrector, Scene
+from .corrections.storage import TABLES, from_tables, holding, to_tables
+from .recipe import Recipe
+from .settings import Count, Index, Positive, Settings
+
+SUFFIX = ".watershed"
+VERSION = 1
+
+_FORMAT = "napari-stochastic-watershed work"
+_INDEX = "work.json"
+_LONGEST_INDEX = 1 << 25
+_LARGEST_ARRAYS = 1 << 35
+#: An image of more values is fingerprinted by `_SAMPLES` boxes. Both are part of the format.
+_HASHED_WHOLE, _SAMPLES = 1 << 27, 16
+
+Inputs = Mapping[str, Any]
+
+
+class ImageInfo(Settings):
+    """What the work was done on, and how that was read."""
+
+    #: The layer's or file's name, and where the file was.
+    name: str = ""
+    path: str | None = None
+    shape: tuple[Annotated[Count, Field(lt=2**40)], ...]
+    axes: str
+    spacing: tuple[Positive, ...] | None = None
+    origin: tuple[float, ...] | None = None
+    unit: str | None = None
+    #: The level of a multiscale image, to which the shape, spacing and fingerprint belong.
+    level: Index = 0
+    fingerprint: str
+
+    @classmethod
+    def of(cls, image: Image, *, name: str = "", path: str | None = None, level: int = 0) -> Self:
+        shared = {key: getattr(image, key) for key in ("shape", "axes", "spacing", "origin", "unit")}
+        return cls(**shared, name=name, path=path, level=level, fingerprint=fingerprint(image.data))
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if check_axes(self.axes, self.shape) != self.axes or math.prod(self.shape) >= 2**60:
+            raise ValueError(f"the axes {self.axes!r} with shape {self.shape} cannot be an image's")
+        Grid.of(self.spatial_shape, self.spacing)
+        return self
+
+    @property
+    def spatial_shape(self) -> tuple[int, ...]:
+        return tuple(length for axis, length in zip(self.axes, self.shape, strict=True) if axis in SPACE)
+
+    def difference(self, data: Any) -> str | None:
+        """A sentence that says how an array differs from the image; None if it is the same."""
+        saved = f"The work was saved for {repr(self.name) if self.name else 'an image'}"
+        if tuple(data.shape) != self.shape:
+            return f"{saved} of shape {self.shape}, but this image has shape {tuple(data.shape)}."
+        if fingerprint(data) != self.fingerprint:
+            return f"{saved} of the same shape, but this image has other pixel values."
+        return None
+
+
+def fingerprint(data: Any) -> str:
+    """A hash of an array's type and values, whatever its byte order or storage. A large one is sampled."""
+    shape, dtype = tuple(data.shape), np.dtype(data.dtype).newbyteorder("<")
+    boxes = [tuple(slice(None) for _ in shape)]
+    if math.prod(shape) > _HASHED_WHOLE:  # boxes along the diagonal
+        sides = [min(length, 256 if len(shape) < 3 else 64 if len(shape) == 3 else 16) for length in shape]
+        corners = [
+            [(n - side) * i // (_SAMPLES - 1) for n, side in zip(shape, sides, strict=True)] for i in range(_SAMPLES)
+        ]
+        boxes = [tuple(slice(at, at + side) for at, side in zip(corner, sides, strict=True)) for corner in corners]
+    digest = hashlib.sha256(dtype.str.encode())
+    for box in boxes:
+        digest.update(np.ascontiguousarray(data[box], dtype).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class FrameWork:
+    """The work on one time point."""
+
+    corrections: Corrections = field(default_factory=Corrections)
+    #: The recipe with a number for every "auto", so that later estimates and presets change nothing.
+    resolved: Recipe | None = None
+    #: The labels as they were shown: to open without the image, and to check against with it.
+    labels: Array | None = None
+    #: This time point's own arrays or `Markers` for the recipe's `Input` sources.
+    inputs: Inputs = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, scene: Scene, *, inputs: Inputs | None = None) -> Self:
+        """The labels of an image in blocks are too large to keep, and are left out."""
+        labels = scene.labels()
+        resolved = scene.pipeline.resolve(scene.recipe)
+        return cls(scene.corrections, resolved, labels if isinstance(labels, np.ndarray) else None, inputs or {})
+
+
+@dataclass(frozen=True, eq=False)
+class SavedWork:
+    """All that is needed to go on where the user stopped. It holds no image, and opens without one."""
+
+    image: ImageInfo
+    #: As the user left it, with its level and any "auto".
+    recipe: Recipe
+    frames: Mapping[int, FrameWork] = field(default_factory=dict)
+    #: The arrays or `Markers` for the recipe's `Input` sources that all time points share.
+    inputs: Inputs = field(default_factory=dict)
+    #: Plain values that the interface wants back, such as the current time point.
+    view: Mapping[str, Any] = field(default_factory=dict)
+
+    def inputs_at(self, time: int) -> dict[str, Any]:
+        """The `inputs` for a time point's `Pipeline`."""
+        return {**self.inputs, **self.frames.get(time, FrameWork()).inputs}
+
+    def restore(self, corrector: Corrector, time: int = 0) -> Scene:
+        """The saved labels, live again. Go on from the scene's recipe and corrections.
+
+        The corrector's image must be the saved one: ask `image.difference` first. The recipe is the user's if it
+        still gives the saved labels, or else the resolved one. Objects that differ even then are locked as saved.
+        """
+        frame, pipeline = self.frames.get(time, FrameWork()), corrector.pipeline
+        if pipeline.grid.shape != self.image.spatial_shape:
+            raise InputError(
+                f"The work was saved for the spatial shape {self.image.spatial_shape}, but this image has "
+                f"{pipeline.grid.shape}. Choose the image, axes and level that it was saved for."
+            )
+        current = frame.resolved is None or pipeline.resolve(self.recipe) == frame.resolved
+        scene = corrector.show(self.recipe if current else frame.resolved or self.recipe, frame.corrections)
+        if frame.labels is None:
+            return scene
+        corrections, locked = holding(scene, frame.labels)
+        if corrections is not frame.corrections:
+            notify(
+                f"The recipe now gives other labels than were saved, so {locked} objects are locked as they were. "
+                "Undo to see the new result."
+            )
+        return corrector.show(scene.recipe, corrections)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the file; one that is there is replaced only when the new one is complete."""
+        arrays: dict[str, Any] = {}
+        frames = []
+        for time, frame in sorted(self.frames.items()):
+            if frame.corrections.edits.shape not in (None, self.image.spatial_shape):
+                raise InputError(f"The corrections of time point {time} are another image's. Clear them, or choose it.")
+            arrays |= {f"{time}/{name}": table for name, table in to_tables(frame.corrections).items()}
+            if frame.labels is not None:
+                Grid.of(self.image.spatial_shape).check_shape(frame.labels, "labels")
+                arrays[f"{time}/labels"] = np.asarray(frame.labels, np.int32)
+            frames.append(
+                _FrameEntry(
+                    time=time,
+                    corrections=len(frame.corrections),
+                    resolved=frame.resolved and frame.resolved.to_toml(),
+                    labels=frame.labels is not None,
+                    inputs=_list_inputs(frame.inputs, f"{time}/inputs", arrays),
+                )
+            )
+        inputs = _list_inputs(self.inputs, "inputs", arrays)
+        entries = _Index(image=self.image, recipe=self.recipe.to_toml(), frames=frames, inputs=inputs, view=self.view)
+        index = json.dumps({"format": _FORMAT, "version": VERSION, **entries.model_dump()}, indent=1)
+        _check_sizes(len(index), sum(math.prod(array.shape) * array.dtype.itemsize + 1024 for array in arrays.values()))
+        with atomic(str(path)) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            archive.writestr(_INDEX, index)
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, np.asarray(array, order="C"), (1, 0), allow_pickle=False)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                return cls._read(archive)
+        except InputError as error:
+            raise InputError(f"The saved work {path} cannot be used. {error}") from None
+        except (OSError, *_DAMAGE) as error:
+            if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
+                raise InputError(f"The saved work {path} cannot be read: {error.strerror}.") from error
+            raise InputError(
+                f"{path} is damaged, or is not saved work: {str(error)[:200].rstrip('.')}. Open another copy."
+            ) from error
+
+    @classmethod
+    def _read(cls, archive: zipfile.ZipFile) -> Self:
+        length = archive.getinfo(_INDEX).file_size
+        _check_sizes(length, 0)
+        values = json.loads(_bytes(archive, _INDEX))
+        if not isinstance(values, dict) or values.pop("format", None) != _FORMAT:
+            raise ValueError("its index names another format")
+        version = values.pop("version", None)
+        if type(version) is not int or version < 1:
+            raise ValueError("it has no version")
+        if version > VERSION:
+            raise InputError(f"It has version {version}, newer than this release's {VERSION}. Upgrade the package.")
+        _check_sizes(length, unpacked := sum(member.file_size for member in archive.infolist()) - length)
+        require_memory(2 * unpacked, "Opening it", "Close other programs, or use a machine with more memory.")
+        index, frames = _Index(**values), {}
+        shape = index.image.spatial_shape
+        for entry in index.frames:
+            if entry.time in frames:
+                raise ValueError(f"it lists time point {entry.time} twice")
+            tables = {name: _array(archive, f"{entry.time}/{name}") for name in TABLES}
+            labels = _array(archive, f"{entry.time}/labels") if entry.labels else None
+            if labels is not None and (labels.shape != shape or labels.dtype != np.int32 or labels.min() < 0):
+                raise ValueError("its labels do not fit its image")
+            frames[entry.time] = FrameWork(
+                from_tables(tables, shape, entry.corrections),
+                None if entry.resolved is None else Recipe.from_toml(entry.resolved),
+                labels,
+                _read_inputs(archive, entry.inputs, f"{entry.time}/inputs"),
+            )
+        inputs = _read_inputs(archive, index.inputs, "inputs")
+        return cls(index.image, Recipe.from_toml(index.recipe), frames, inputs, index.view)
+
+
+#: What zipfile, json and NumPy's header parser raise for bad bytes.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    ValueError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+    TypeError,
+)
+
+
+class _InputEntry(Settings):
+    name: str
+    points: bool
+
+
+class _FrameEntry(Settings):
+    time: Index
+    corrections: Annotated[Index, Field(lt=2**31)]
+    resolved: str | None
+    labels: bool
+    inputs: tuple[_InputEntry, ...]
+
+
+class _Index(Settings):
+    image: ImageInfo
+    recipe: str
+    frames: tuple[_FrameEntry, ...]
+    inputs: tuple[_InputEntry, ...]
+    view: dict[str, JsonValue]
+
+
+def _check_sizes(index: int, arrays: int) -> None:
+    if index > _LONGEST_INDEX or arrays > _LARGEST_ARRAYS:
+        raise InputError(
+            f"It unpacks to {index >> 20:,} MiB of settings and {arrays >> 30:,} GiB of arrays, and the limits are "
+            f"{_LONGEST_INDEX >> 20} MiB and {_LARGEST_ARRAYS >> 30} GiB. Save fewer time points or smaller inputs."
+        )
+
+
+def _list_inputs(inputs: Inputs, folder: str, arrays: dict[str, Any]) -> list[_InputEntry]:
+    """Members go by number, since a layer's name may be anything."""
+    for number, (name, value) in enumerate(inputs.items()):
+        if isinstance(value, Markers):
+            points = arrays[f"{folder}/{number}"] = np.asarray(value.points, float)
+            labels = np.arange(1, len(points) + 1) if value.labels is None else value.labels
+            arrays[f"{folder}/{number}-labels"] = as_array(labels, f"input {name!r}")
+        else:
+            arrays[f"{folder}/{number}"] = as_array(value, f"input {name!r}")
+    return [_InputEntry(name=name, points=isinstance(value, Markers)) for name, value in inputs.items()]
+
+
+def _read_inputs(archive: zipfile.ZipFile, entries: tuple[_InputEntry, ...], folder: str) -> Inputs:
+    inputs = {}
+    for number, entry in enumerate(entries):
+        array = _array(archive, f"{folder}/{number}")
+        inputs[entry.name] = Markers(array, _array(archive, f"{folder}/{number}-labels")) if entry.points else array
+    return inputs
+
+
+def _bytes(archive: zipfile.ZipFile, name: str) -> bytes:
+    """No more is unpacked than the member's stated size, which has been checked."""
+    member = archive.getinfo(name)
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError("it is packed in an unknown way")
+    with archive.open(member) as file:
+        return file.read(member.file_size + 1)
+
+
+def _array(archive: zipfile.ZipFile, name: str) -> Array:
+    """Unlike `np.load`, this allocates by the bytes that are there, and not by what the header claims."""
+    data = _bytes(archive, f"{name}.npy")
+    file = io.BytesIO(data)
+    np.lib.format.read_magic(file)
+    shape, fortran, dtype = np.lib.format.read_array_header_1_0(file)
+    if fortran or dtype.kind not in "biuf":
+        raise ValueError(f"`{name}` is not a plain array of numbers")
+    return np.frombuffer(data, dtype, offset=file.tell()).reshape(shape).astype(dtype.newbyteorder("="))
