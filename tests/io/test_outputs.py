@@ -128,6 +128,21 @@ def test_tiny_source_chunks_do_not_become_tiny_files(tmp_path):
     assert read_image(tmp_path / "a.zarr").data.chunks == (3, 128, 128)
 
 
+def test_a_task_that_cannot_see_the_output_writes_nothing(tmp_path):
+    late = []
+
+    def lose_blocks(task, boxes):
+        late.append((task, boxes[0]))
+        return []
+
+    with pytest.raises(RuntimeError, match="every block"):
+        write_labels(tmp_path / "a.zarr", np.ones((4, 4), int), like((4, 4), "yx"), map_blocks=lose_blocks)
+    task, box = late[0]
+    with pytest.raises(InputError, match="all workers share"):
+        task(box)
+    assert not list(tmp_path.iterdir())
+
+
 def test_pyramid_from_tasks_that_are_pickled_shuffled_and_repeated(tmp_path, monkeypatch):
     monkeypatch.setattr(zarr_writer, "CHUNK_SIDES", {3: 4})
 

@@ -110,9 +110,18 @@ def _chunks_within(block: Sequence[int], shape: Sequence[int], side: int) -> lis
     ]
 
 
+def _store(target: Any, key: tuple[int | slice, ...], values: Array) -> None:
+    # Zarr would make the folder anew: after a failed run has removed it, or on a worker with a disk of its own.
+    if not (target.store.root / target.path).is_dir():
+        raise InputError(
+            f"{target.store.root.parent} does not show the output here. Use a folder that all workers share."
+        )
+    target[key] = values
+
+
 def _copy_block(source: Any, target: Any, at: tuple[int, ...], box: Box) -> int:
     values = read_as(source, box, target.dtype)
-    target[at + box] = values
+    _store(target, at + box, values)
     return values.size
 
 
@@ -127,7 +136,7 @@ def _reduce_block(finer: Any, target: Any, at: tuple[int, ...], factors: Sequenc
             even, odd = along[::2], along[1::2]
             np.maximum(even[: len(odd)], odd, out=even[: len(odd)])
             values = np.moveaxis(even, 0, axis)
-    target[at + box] = np.ascontiguousarray(values)
+    _store(target, at + box, np.ascontiguousarray(values))
     return values.size
 
 
