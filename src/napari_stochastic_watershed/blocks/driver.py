@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike
 from ..core.feedback import InputError, TooLargeError
 from ..core.fields import Field, box_shape
 from ..core.grid import Array, Grid, available_memory, require_memory
+from ..core.lazy import LazyImage
 from ..core.space import Space, block_runs
 from ..core.threads import thread_count
 from .scheduling import run_tasks
@@ -118,26 +119,6 @@ class BlockSpace(Space):
             fancy=False,
             meta=np.empty((0,) * len(self.block_shape), field.dtype),
         )
-
-
-class LazyImage:
-    """A field in the user's shape, which reads only the box that an index of integers and slices asks for."""
-
-    def __init__(self, field: Field, grid: Grid) -> None:
-        self.field, self.grid = field, grid
-        self.shape, self.ndim, self.dtype = grid.shape, len(grid.shape), field.dtype
-
-    def __getitem__(self, index: Any) -> Array:
-        index = index if isinstance(index, tuple) else (index,)
-        index += (slice(None),) * (self.ndim - len(index))
-        picks = [range(length)[item] for length, item in zip(self.shape, index, strict=True)]
-        runs = [pick if isinstance(pick, range) else range(pick, pick + 1) for pick in picks]
-        shape = [len(pick) for pick in picks if isinstance(pick, range)]
-        if 0 in shape:
-            return np.empty(shape, self.dtype)
-        box = tuple(slice(min(run[0], run[-1]), max(run[0], run[-1]) + 1) for run in runs)
-        values = self.field.read(self.grid.per_kernel_axis(box, slice(0, 1))).reshape(box_shape(box))
-        return values[tuple(slice(None, None, run.step) for run in runs)].reshape(shape)
 
 
 def _side_within(grid: Grid, budget: int) -> int:

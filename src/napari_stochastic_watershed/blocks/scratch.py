@@ -1,4 +1,8 @@
-"""Fields kept on disk, one file for each block."""
+"""Fields kept on disk, one file for each block.
+
+A file holds the block in pieces, so that a neighbor's halo or a viewer's plane reads little else: each face of one
+pixel is apart from the inside, which is cut into slabs. Integers are compressed, since labels shrink tenfold.
+"""
 
 import shutil
 import tempfile
@@ -6,7 +10,7 @@ import weakref
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +18,11 @@ import numpy as np
 
 from ..core.fields import Box, Field, box_shape, relative
 from ..core.grid import Array
+
+Runs = list[list[slice]]
+
+_SLAB_PIXELS = 1 << 19
+_OFFSET = np.dtype("<i8")
 
 
 class Folder:
@@ -29,17 +38,39 @@ class Folder:
         return {"path": self.path}
 
     def save(self, block: int, values: Array) -> None:
+        """Write the pieces, and then their offsets, to be read from the end."""
+        from imagecodecs import lz4_encode
+
         # A task may run twice at once, and its worker may die, so it writes under a name of its own first.
         with tempfile.NamedTemporaryFile(dir=self.path, delete=False) as file:
-            file.write(values.data)
+            sizes = [0]
+            for piece in product(*_pieces(tuple(slice(0, length) for length in values.shape))):
+                raw = np.ascontiguousarray(values[piece]).reshape(-1).view(np.uint8)
+                sizes.append(file.write(raw.data if values.dtype.kind == "f" else lz4_encode(raw.data)))
+            file.write(np.cumsum(sizes, dtype=_OFFSET)[::-1].tobytes())
         Path(file.name).replace(self.path / str(block))
+
+    def load(self, block: int, bounds: Box, box: Box, out: Array) -> None:
+        """Copy the part of the block at `bounds` that lies in `box` to its place in `out`."""
+        from imagecodecs import lz4_decode
+
+        file = np.asarray(np.memmap(self.path / str(block), np.uint8, "r"))
+        offsets = file[len(file) % _OFFSET.itemsize :].view(_OFFSET)[::-1]
+        for index, piece in _cells(_pieces(bounds), box):
+            stored = file[offsets[index] : offsets[index + 1]]
+            if out.dtype.kind != "f":
+                raw = np.empty(np.prod(box_shape(piece)) * out.itemsize, np.uint8)
+                lz4_decode(stored.data, out=raw.data)
+                stored = raw
+            shared = _intersection(piece, box)
+            out[relative(shared, box)] = stored.view(out.dtype).reshape(box_shape(piece))[relative(shared, piece)]
 
 
 @dataclass
 class DiskField(Field):
     """Files never change once written, so that a task can be repeated. A block without a file is all zeros."""
 
-    runs: list[list[slice]]
+    runs: Runs
     dtype: np.dtype[Any]
     folders: dict[int, Folder]
     stored = True
@@ -48,23 +79,31 @@ class DiskField(Field):
         self.extent = tuple(runs[-1].stop for runs in self.runs)
 
     def read(self, box: Box) -> Array:
-        values = np.empty(box_shape(box), self.dtype)
-        for block, bounds in self._blocks_in(box):
-            shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(box, bounds, strict=True))
-            kept: Any = 0
+        values = np.zeros(box_shape(box), self.dtype)
+        for block, bounds in _cells(self.runs, box):
             if block in self.folders:
-                file = self.folders[block].path / str(block)
-                kept = np.memmap(file, self.dtype, "r", shape=box_shape(bounds))[relative(shared, bounds)]
-            values[relative(shared, box)] = kept
+                self.folders[block].load(block, bounds, box, values)
         return values
 
-    def _blocks_in(self, box: Box) -> Iterator[tuple[int, Box]]:
-        def crossed(runs: list[slice], side: slice) -> range:
-            first, last = (bisect_right(runs, at, key=lambda run: run.stop) for at in (side.start, side.stop - 1))
-            return range(first, last + 1)
 
-        for z, y, x in product(*map(crossed, self.runs, box)):
-            yield (
-                (z * len(self.runs[1]) + y) * len(self.runs[2]) + x,
-                (self.runs[0][z], self.runs[1][y], self.runs[2][x]),
-            )
+def _pieces(bounds: Box) -> Runs:
+    shape = box_shape(bounds)
+    slab = max(1, _SLAB_PIXELS // (shape[1] * shape[2]))
+    cuts = [{side.start, side.start + 1, side.stop - 1, side.stop} for side in bounds]
+    cuts[0].update(range(bounds[0].start + 1, bounds[0].stop, slab))
+    return [[slice(start, stop) for start, stop in pairwise(sorted(along))] for along in cuts]
+
+
+def _cells(runs: Runs, box: Box) -> Iterator[tuple[int, Box]]:
+    """The index and bounds of each cell of a lattice that a box touches."""
+
+    def crossed(along: list[slice], side: slice) -> range:
+        first, last = (bisect_right(along, at, key=lambda run: run.stop) for at in (side.start, side.stop - 1))
+        return range(first, min(last + 1, len(along)))
+
+    for z, y, x in product(*map(crossed, runs, box)):
+        yield (z * len(runs[1]) + y) * len(runs[2]) + x, (runs[0][z], runs[1][y], runs[2][x])
+
+
+def _intersection(first: Box, second: Box) -> Box:
+    return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True))

@@ -1,8 +1,8 @@
 """Images, markers and tables on disk. Each format's library is imported when a file first needs it."""
 
+from ..core.lazy import LazyArray
 from .atomic import atomic
 from .images import is_zarr, list_images, read_image, stem
-from .lazy import LazyArray
 from .markers import Markers, Points, find_markers, read_markers
 from .outputs import read_provenance, write_labels, write_strength
 from .record import Frame, Image

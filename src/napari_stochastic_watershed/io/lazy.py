@@ -1,8 +1,5 @@
-"""Arrays that are read box by box, and parts of them that read nothing until they are sliced."""
+"""Parts and blocks of lazy arrays, which read nothing until they are sliced."""
 
-import math
-import operator
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -11,53 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..core.feedback import InputError
+from ..core.fields import Box
 from ..core.grid import Array
+from ..core.lazy import LazyArray
 
-Box: TypeAlias = tuple[slice, ...]
 BlockMap: TypeAlias = Callable[[Callable[[Box], int], Sequence[Box]], Iterable[int]]
-
-
-class LazyArray(ABC):
-    """A read-only array whose pixels are fetched by `read`. It takes integers, slices and `...` as NumPy does."""
-
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    chunks: tuple[int, ...]
-    """The shape of the least box that can be read; boxes aligned to it waste no reading."""
-
-    @abstractmethod
-    def read(self, box: Box) -> Array:
-        """The pixels of a non-empty box within bounds, given as one slice(start, stop) for each axis."""
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self[...], dtype)
-
-    def __getitem__(self, key: Any) -> Array:
-        keys = list(key) if isinstance(key, tuple) else [key]
-        gap = next((at for at, item in enumerate(keys) if item is Ellipsis), len(keys))
-        before, after = keys[:gap], keys[gap + 1 :]
-        if len(before) + len(after) > self.ndim:
-            raise IndexError(f"too many indices for an array of shape {self.shape}")
-        keys = before + [slice(None)] * (self.ndim - len(before) - len(after)) + after
-        picks: list[Any] = [
-            range(length)[item if isinstance(item, slice) else operator.index(item)]
-            for item, length in zip(keys, self.shape, strict=True)
-        ]
-        runs = [pick if isinstance(pick, range) else range(pick, pick + 1) for pick in picks]
-        if all(runs):
-            pixels = self.read(tuple(slice(min(run[0], run[-1]), max(run[0], run[-1]) + 1) for run in runs))
-        else:
-            pixels = np.empty([len(run) for run in runs], self.dtype)
-            picks = [range(len(pick)) if isinstance(pick, range) else pick for pick in picks]
-        return pixels[tuple(slice(None, None, pick.step) if isinstance(pick, range) else 0 for pick in picks)]
 
 
 @dataclass(eq=False)

@@ -11,8 +11,10 @@ from pydantic import ValidationError
 from yaozarrs import v04, v05
 
 from ..core.feedback import InputError
+from ..core.fields import Box
 from ..core.grid import Array
-from .lazy import Box, LazyArray, cells
+from ..core.lazy import LazyArray
+from .lazy import cells
 from .record import SPACE
 from .stored import UNKNOWN, Stored, choose, damaged, reading
 

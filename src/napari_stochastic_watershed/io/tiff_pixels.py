@@ -13,8 +13,10 @@ import numpy as np
 import tifffile
 
 from ..core.feedback import InputError
+from ..core.fields import Box
 from ..core.grid import Array
-from .lazy import Box, LazyArray, cells
+from ..core.lazy import LazyArray
+from .lazy import cells
 from .stored import damaged, reading
 
 _THREADED_BYTES = 1 << 22

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..core.feedback import InputError
+from ..core.fields import Box
 from ..core.grid import Array
-from .lazy import Box, LazyArray
+from ..core.lazy import LazyArray
 from .stored import UNKNOWN, Stored, choose, reading
 
 READERS = {

@@ -11,9 +11,10 @@ import zarr
 from yaozarrs import v04
 
 from ..core.feedback import InputError
+from ..core.fields import Box
 from ..core.grid import Array
 from ..core.threads import map_threads
-from .lazy import BlockMap, Box, boxes, chunk_shape, read_as
+from .lazy import BlockMap, boxes, chunk_shape, read_as
 from .record import Image
 from .stored import reading
 from .units import unit_name
