@@ -150,7 +150,7 @@ def link_partition(partition: Partition, dissimilarity: Dissimilarity, colors: S
         count * _BYTES_PER_BASIN["forest" if dissimilarity == "pass" else "graph"], f"A graph of {count:,} basins"
     )
     if dissimilarity == "pass":
-        forest = find_pass_forest(space, partition.labels, partition.relief(), partition.offsets)
+        forest = find_pass_forest(space, partition.basins, partition.relief(), partition.offsets)
         return Hierarchy(partition, forest, (pass_values(forest) - heights.low) * partition.unit, above_floors=True)
     borders = partition.borders
     with stage("Merging regions"):

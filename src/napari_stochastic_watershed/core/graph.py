@@ -11,6 +11,7 @@ LENGTH  ...and the number of pixel pairs
 
 import numpy as np
 
+from .basins import Labeling
 from .descent import NEIGHBORS
 from .feedback import stage
 from .fields import Field, box_corner, box_shape, grow, relative
@@ -22,6 +23,8 @@ from .tables import Range, fixed_point_one
 from .tree import spanning_forest
 
 PAIR, HEIGHT, PLACE, TOTAL, LENGTH = range(5)
+
+_ROWS_PER_BASIN = 16
 
 
 def basin_pairs(borders: Array) -> Array:
@@ -50,17 +53,17 @@ def border_one(space: Space, offsets: Array) -> float:
 
 
 @stage("Finding borders")
-def find_pass_forest(space: Space, labels: Field, relief: Field, offsets: Array) -> Array:
+def find_pass_forest(space: Space, basins: Labeling, relief: Field, offsets: Array) -> Array:
     """The borders of the minimum spanning forest, in order. What a tile's own forest rejects is never among them."""
-    scan = _Scan(space, labels, relief, offsets)
+    scan = _Scan(space, basins, relief, offsets)
     forests = space.map(lambda tile: _lightest_forest(scan(tile)))
     return forests[0] if len(forests) == 1 else _lightest_forest(_concatenate(forests))
 
 
 @stage("Finding borders")
-def find_borders(space: Space, labels: Field, relief: Field, offsets: Array, heights: Range) -> Array:
+def find_borders(space: Space, basins: Labeling, relief: Field, offsets: Array, heights: Range) -> Array:
     """Every border once, with its sums, in the order of the passes."""
-    scan = _Scan(space, labels, relief, offsets, heights)
+    scan = _Scan(space, basins, relief, offsets, heights)
     parts = space.map(lambda tile: _one_row_each(scan(tile)))
     borders = parts[0] if len(parts) == 1 else _one_row_each(_concatenate(parts))
     return borders.take(row_order(borders, range(HEIGHT, PLACE + 1)), axis=0)
@@ -94,9 +97,10 @@ class _Scan:
     """The task that lists a tile's borders, some more than once. With `heights`, it also sums along them."""
 
     def __init__(
-        self, space: Space, labels: Field, relief: Field, offsets: Array, heights: Range | None = None
+        self, space: Space, basins: Labeling, relief: Field, offsets: Array, heights: Range | None = None
     ) -> None:
-        self.tiles, self.labels, self.relief, self.forward = space.tiles, labels, relief, _forward(offsets)
+        self.tiles, self.labels, self.relief, self.forward = space.tiles, basins.labels, relief, _forward(offsets)
+        self.density = len(basins.areas) / space.grid.size
         self.columns = TOTAL if heights is None else LENGTH + 1
         self.scale = (0.0, 1.0, 0.0) if heights is None else (heights.low, heights.span, border_one(space, offsets))
 
@@ -109,7 +113,9 @@ class _Scan:
         geometry = box_corner(inner), shape, box_corner(outer), extent, self.forward
         recent = np.zeros(1 << min(20, max(13, (shape[1] * shape[2]).bit_length())), np.uint32)
         crossings = np.empty(shape[2] + 1, np.uint32)
-        borders = np.empty((labels.size // 8 + shape[2] * len(self.forward) + 1, self.columns), np.int64)
+        # Generous, since pages that stay untouched cost nothing, and growing the table costs a copy.
+        rows = int(labels.size * min(_ROWS_PER_BASIN * self.density, len(self.forward))) + shape[2] * len(self.forward)
+        borders = np.empty((rows + 1, self.columns), np.int64)
         borders[0] = -1  # what an empty slot of `recent` points to
         line, count = 0, 1
         while True:

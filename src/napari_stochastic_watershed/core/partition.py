@@ -23,14 +23,14 @@ class Partition:
         self, space: Space, basins: Labeling, relief: Callable[[], Field], heights: Range, unit: float, offsets: Array
     ) -> None:
         self.space, self.grid = space, space.grid
-        self.labels, self.areas = basins
+        self.labels, self.areas = self.basins = basins
         self.count = len(self.areas) - 1
         self.relief, self.heights, self.unit, self.offsets = relief, heights, unit, offsets
 
     @cached_property
     def borders(self) -> Array:
         """The whole region graph."""
-        return find_borders(self.space, self.labels, self.relief(), self.offsets, self.heights)
+        return find_borders(self.space, self.basins, self.relief(), self.offsets, self.heights)
 
     @cached_property
     def floors(self) -> Array:
