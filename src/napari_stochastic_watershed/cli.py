@@ -131,7 +131,7 @@ def colors(
 def _run(batch: Any, job: Any) -> None:
     terminal = _terminal()
     with terminal.working(len(batch.images)):
-        outcomes = batch.run(job, terminal.show)
+        outcomes = batch.run(job, terminal.show, processes=True)
     terminal.summarize(outcomes, batch.output)
     if any(outcome.status == "failed" for outcome in outcomes):
         raise typer.Exit(BAD_FILES)

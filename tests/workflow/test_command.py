@@ -238,6 +238,16 @@ def test_stopped_run_leaves_only_whole_files_and_resumes(folder, how):
         np.testing.assert_array_equal(tifffile.imread(f"out/{seed}_labels.tif"), EDGES.run(texture(seed=seed)))
 
 
+def test_many_files_run_in_processes(folder, monkeypatch):
+    monkeypatch.setattr("napari_stochastic_watershed.workflow.batch._MANY", 3)
+    for seed in range(1, 5):
+        tifffile.imwrite(f"in/{seed}.tif", texture(seed=seed))
+    (folder / "in/3.tif").write_text("no image")
+    with sw.using_threads(2):
+        assert "4 done, 1 failed" in segment(code=1)
+    np.testing.assert_array_equal(tifffile.imread("out/4_labels.tif"), EDGES.run(texture(seed=4)))
+
+
 @pytest.mark.parametrize("files", [1, 3])
 def test_watcher_can_cancel_a_batch(folder, files):
     for seed in range(1, files):

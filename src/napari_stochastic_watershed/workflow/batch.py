@@ -1,24 +1,24 @@
 """Running a job on files and folders: one bad file does not stop the others, and a rerun resumes."""
 
 import math
-import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from concurrent.futures import BrokenExecutor
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from .. import io
-from ..core.feedback import InputError, collecting_notices, describe, report, stage, watching
+from ..core.feedback import InputError, collecting_notices, describe, report, stage
 from ..core.grid import Spacing
-from ..core.threads import thread_count, using_threads
 from .destinations import Destination, destinations, fingerprint, is_output, remove
 from .jobs import Job, Task
+from .side_by_side import side_by_side
 
 #: Up to so many pixels a time point, files run side by side; a larger one gets all cores and all memory.
 _SMALL = 1 << 22
+_MANY = 256
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,6 @@ class Outcome:
     labels: Path
     message: str = ""
     notices: tuple[str, ...] = ()
-
-
-class _StoppedError(Exception):
-    pass
 
 
 class Batch:
@@ -76,10 +72,15 @@ class Batch:
         self._reading = f"{axes} {spacing} {series}"
         self._inputs = {path.resolve() for path in (*self.images, *filter(None, [self.markers]))}
 
-    def run(self, job: Job, on_outcome: Callable[[Outcome], None] = lambda outcome: None) -> list[Outcome]:
-        """Return an outcome for each image, in order. `on_outcome` gets each as it is known, on this thread."""
+    def run(
+        self, job: Job, on_outcome: Callable[[Outcome], None] = lambda outcome: None, *, processes: bool = False
+    ) -> list[Outcome]:
+        """Return an outcome for each image, in order. `on_outcome` gets each as it is known, on this thread.
+
+        `processes` lets hundreds of small files run in other processes; a calling script then needs a `__main__` guard.
+        """
         self.output.mkdir(parents=True, exist_ok=True)
-        pending = dict(zip(self.images, destinations(self.images, self.output), strict=True))
+        entries = list(zip(self.images, destinations(self.images, self.output), strict=True))
         outcomes: dict[Path, Outcome] = {}
 
         def record(outcome: Outcome | None) -> None:
@@ -87,41 +88,23 @@ class Batch:
                 outcomes[outcome.source] = outcome
                 on_outcome(outcome)
 
-        if len(pending) > 1:
-            self._run_small_side_by_side(job, pending, record)
-        for path, destination in pending.items():
-            if path not in outcomes:
-                record(self._run_one(job, path, destination, math.inf))
+        if len(entries) > 1:
+            processes = processes and len(entries) >= _MANY
+            if processes:  # so that the kernels are compiled once, not in each process
+                record(self._run_one(job, math.inf, entries[0]))
+            small = side_by_side(partial(self._run_one, job, _SMALL), entries[len(outcomes) :], processes=processes)
+            # If a process dies, what is left runs here.
+            with stage("Segmenting"), closing(small), suppress(BrokenExecutor):
+                for outcome in small:
+                    record(outcome)
+        for entry in entries:
+            if entry[0] not in outcomes:
+                record(self._run_one(job, math.inf, entry))
         return [outcomes[path] for path in self.images]
 
-    @stage("Segmenting")
-    def _run_small_side_by_side(
-        self, job: Job, pending: dict[Path, Destination], record: Callable[[Outcome | None], None]
-    ) -> None:
-        stopped, workers = threading.Event(), min(thread_count(), len(pending))
-        threads_each = thread_count() // workers
-
-        def stop_if_asked(name: str, fraction: float) -> None:
-            if stopped.is_set():
-                raise _StoppedError
-
-        def work(path: Path) -> Outcome | None:
-            with watching(stop_if_asked), using_threads(threads_each):
-                return self._run_one(job, path, pending[path], _SMALL)
-
-        pool = ThreadPoolExecutor(workers)
-        try:
-            for done, future in enumerate([pool.submit(work, path) for path in pending]):
-                while wait([future], timeout=0.1).not_done:
-                    report(done / len(pending))
-                record(future.result())
-                report((done + 1) / len(pending))
-        finally:
-            stopped.set()
-            pool.shutdown(cancel_futures=True)
-
-    def _run_one(self, job: Job, path: Path, destination: Destination, largest: float) -> Outcome | None:
+    def _run_one(self, job: Job, largest: float, entry: tuple[Path, Destination]) -> Outcome | None:
         """None if the image has more than `largest` pixels."""
+        path, destination = entry
         outcome = partial(Outcome, path, labels=destination["labels"])
         with collecting_notices() as notices:
             try:
