@@ -17,11 +17,12 @@ from .histograms import blur
 MOST_AUTOMATIC = 8
 _SPARE = 3  # groups beyond the class count, so that a color without a mode of its own can still become a class
 _MOST_CELLS = 32
-_FIT = 2.0
+_FIT = 2.0  # the weight of a tight fit against that of few, large classes
 _STEPS = 20
 _TRIES = 3
-_TOLERANCE = 1.05
-_POWERS = (4, 2, 1)
+_NARROW = 0.13  # a deviation, as a share of the distance to another class
+_POWERS = (4, 2, 1)  # of a plane's contrast, tried in turn as its weight
+_TOLERANCE = 1.05  # by how much weights may raise the overlap
 
 
 class _Fit(NamedTuple):
@@ -31,7 +32,7 @@ class _Fit(NamedTuple):
 
     @property
     def cost(self) -> float:
-        """Unlike scatter alone, this would sooner rejoin the halves of a wide class than give up a rare, distinct one."""
+        """Unlike scatter alone, it would sooner rejoin the halves of a wide class than give up a rare one."""
         return _FIT * math.log(self.scatter) + float(_entropy(self.sizes / self.sizes.sum()).sum())
 
 
@@ -80,6 +81,7 @@ def overlap(sample: Array, labels: Array, centers: Array, weights: Array) -> flo
 def plane_weights(raw: Array, sample: Array, centers: Array) -> Array | None:
     """Favor the planes in which the classes stand furthest apart for their spread, unless that mixes some pair more.
 
+    A plane keeps at least the share of its variance that the best plane does not repeat.
     `raw` holds the unsmoothed colors of the same pixels as `sample`.
     """
     even = np.ones(len(sample))
@@ -89,8 +91,10 @@ def plane_weights(raw: Array, sample: Array, centers: Array) -> Array | None:
     squares = _means((sample - centers.astype(np.float32).T.take(labels, 1)) ** 2, labels, len(centers))[0]
     contrast = np.ptp(centers, axis=0) / np.sqrt(squares.mean(0) + 1e-4)
     allowed = _TOLERANCE * overlap(raw, labels, centers, even)
+    covariance, best = np.cov(sample), contrast.argmax()
+    repeated = covariance[best] ** 2 / (np.diag(covariance) * covariance[best, best] + 1e-30)
     for power in _POWERS:
-        weights = np.maximum(contrast / contrast.max(), 0.1) ** power
+        weights = np.maximum((contrast / contrast[best]) ** power, 1 - repeated)
         if overlap(raw, labels, centers, weights) < allowed:
             return weights
     return None
@@ -175,19 +179,26 @@ def _split(sample: Array, centers: Array) -> Array:
 
 
 def apart(sample: Array, centers: Array, redundancy: float) -> bool:
-    """Whether, for each two classes, the histogram of their colors along the line between them has a real valley."""
+    """Whether, for each two classes, the histogram of their colors along the line between them has a real valley.
+
+    Objects of uneven brightness fade into their background with no valley, so the largest class only has to be narrow.
+    """
     distances = separations(centers)
-    if distances.min() < 0.05:  # gray levels are apart too
+    if distances.min() < 0.05:  # single gray levels are apart too
         return False
     labels, _ = nearest(sample, centers)
-    members = [sample[:, labels == label] for label in range(len(centers))]
-    for a, b in combinations(range(len(centers)), 2):
-        along = (centers[b] - centers[a]) @ (np.hstack([members[a], members[b]]) - centers[a, :, None])
-        counts = np.histogram(along / distances[a, b] ** 2, 24, (-0.25, 1.25))[0]
+    members = [sample.compress(labels == label, 1) for label in range(len(centers))]
+    by_size = sorted(range(len(centers)), key=lambda label: -members[label].size)
+    for a, b in combinations(by_size, 2):
+        line = (centers[b] - centers[a]) / distances[a, b] ** 2
+        own, other = (line @ (members[label] - centers[a, :, None]) for label in (a, b))
+        if a == by_size[0] and own.std() < _NARROW:
+            continue
+        counts = np.histogram(np.append(own, other), 24, (-0.25, 1.25))[0]
         roots = np.sqrt(blur(counts / redundancy, 1.0))
         valley = 6 + int(roots[6:18].argmin())
         lower_peak = min(roots[:valley].max(), roots[valley:].max())
-        if lower_peak - roots[valley] < max(0.9, 0.12 * lower_peak):
+        if lower_peak - roots[valley] < max(0.9, 0.12 * lower_peak):  # beyond chance, and deep enough to see
             return False
     return True
 

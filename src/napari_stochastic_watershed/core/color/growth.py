@@ -4,10 +4,13 @@ A pixel next to a class is offered to it at the cost f of that moment, and keeps
 down to one of `LEVELS` steps and served first come, first served, so that the queue takes constant time a pixel.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.cpython.unsafe import numbers
+from numba.extending import intrinsic
 
 from ..feedback import report
 from ..grid import Array
@@ -15,14 +18,18 @@ from ..jit import inline, kernel
 from ..threads import map_threads
 from .pixels import Pixels, class_totals, fixed_runs
 
-LEVELS = 1024
+_BITS = 10
+LEVELS = 1 << _BITS
 OUTSIDE = -1  # in a seed image: a pixel that no class may take
 
 # While a pixel waits, its label holds its offer instead: -(class × LEVELS + level).
-_CHUNK = 64  # each level's queue is a chain of chunks, whose last slot names the next
+_AHEAD = 4  # entries: the queue leaps about the image, so memory is fetched before it is needed
+_CHUNK = 128  # each level's queue is a chain of chunks, whose last slot names the next
+_LINK = _CHUNK - 1
 _BATCH = 1 << 20  # pixels between two progress reports
-_FREE, _FRONT, _LEFT, _ITERATION, _SCANNED = range(5)
-_ALPHA, _SPENT, _RATIOS, _INITIAL = range(4)
+_FREE, _FRONT, _LEFT, _ITERATION = range(4)  # places in `counts`; _LEFT pixels remain in this iteration
+_ALPHA, _SPENT, _RATIOS, _INITIAL = range(4)  # places in `sums`: α, V_k, the sum of V_k / V_0, and V_0
+_lowest_bit: Any = numbers.trailing_zeros
 
 
 class Growth(NamedTuple):
@@ -56,21 +63,32 @@ def grow(planes: Array, gradient: Array, seeds: Array, *, alpha: float | None = 
         )
         sums[_INITIAL] = sum(distances) * scales[0]
 
+    sides = 2 * sum(length > 1 for length in seeds.shape)
     # Room for the worst case. Only the pages that are used are ever touched.
-    pool = np.empty(
-        2 * np.count_nonzero(np.array(seeds.shape) > 1) * waiting * 33 // 32 + 2 * LEVELS * _CHUNK, np.int32
-    )
-    heads = np.arange(LEVELS, dtype=np.int64) * _CHUNK
-    queue = (pool, heads, heads.copy(), np.zeros(LEVELS // 64, np.uint64))
-    counts = np.array([LEVELS, 0, 0, 0, 0], np.int64)
+    pool = np.empty(sides * waiting * 65 // 64 + 2 * LEVELS * _CHUNK, np.int32)
+    ends = np.repeat(np.arange(LEVELS) * _CHUNK, 2).reshape(LEVELS, 2)  # each level's head and tail
+    queue = (pool, ends, np.zeros(LEVELS // 64, np.uint64), np.array([LEVELS, 0, 0, 0]))
     alphas = np.empty(waiting + 1)
     alphas[0] = sums[_ALPHA]
-    taken = 0
-    while True:
-        taken += _advance(colors, slopes, flat, seeds.shape, scales, totals, means, queue, counts, sums, alphas)
+    shore, counts, taken = np.flatnonzero(borders(flat == 0, seeds.shape) & (flat > 0)), queue[-1], 0
+    addresses = tuple(array.ctypes.data for array in (flat, slopes, colors))
+    while len(shore) or counts[_FRONT]:
+        taken += _advance(
+            colors, slopes, flat, addresses, seeds.shape, scales, totals, means, _BATCH, shore, *queue, sums, alphas
+        )
+        shore = shore[:0]
         report(taken / waiting)
-        if not counts[_FRONT]:
-            return Growth(labels, alphas[: max(counts[_ITERATION], 1)].copy(), means)
+    return Growth(labels, alphas[: max(counts[_ITERATION], 1)].copy(), means)
+
+
+def borders(flat: Array, shape: tuple[int, ...]) -> Array:
+    """Mark the pixels whose face neighbor has another value, and a few more where a row wraps to the next."""
+    marked = np.zeros(len(flat), bool)
+    for stride in {1, shape[2], shape[1] * shape[2]}:
+        differs = flat[stride:] != flat[:-stride]
+        marked[stride:] |= differs
+        marked[:-stride] |= differs
+    return marked
 
 
 @inline
@@ -95,63 +113,21 @@ def _sum_nearest(colors: Array, labels: Array, means: Array, start: int, stop: i
 
 
 @inline
-def _cost(
-    colors: Array, slopes: Array, pixel: int, means: Array, label: int, scales: tuple[float, float], alpha: float
-) -> float:
-    distance = np.sqrt(_squared_distance(colors, pixel, means, label))
-    return (1 - alpha) * scales[0] * distance + alpha * scales[1] * slopes[np.uint64(pixel)]
+def _cost(squared_distance: np.float32, slope: np.float32, scales: tuple[float, float], alpha: float) -> float:
+    return (1 - alpha) * scales[0] * np.sqrt(squared_distance) + alpha * scales[1] * slope
 
 
-@inline
-def _neighbor(pixel: int, z: int, y: int, x: int, shape: tuple[int, ...], side: int) -> int:
-    """The face neighbor on one of six sides, in raster order; the pixel itself where the image ends."""
-    if side == 0:
-        return pixel - shape[1] * shape[2] * (z > 0)
-    if side == 1:
-        return pixel - shape[2] * (y > 0)
-    if side == 2:
-        return pixel - (x > 0)
-    if side == 3:
-        return pixel + (x + 1 < shape[2])
-    if side == 4:
-        return pixel + shape[2] * (y + 1 < shape[1])
-    return pixel + shape[1] * shape[2] * (z + 1 < shape[0])
+@intrinsic
+def _prefetch(_context: Any, address: Any) -> Any:
+    """Start to load a cache line. Any address is safe."""
 
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        pointer, word = builder.inttoptr(arguments[0], cgutils.voidptr_t), cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
+        builder.call(prefetch, [pointer, word(0), word(3), word(1)])
 
-@inline
-def _offer(labels: Array, pixel: int, label: int, cost: float, queue: tuple[Array, ...], counts: Array) -> None:
-    pool, _, tails, filled = queue
-    level = min(int(cost * LEVELS), LEVELS - 1)
-    held = -labels[np.uint64(pixel)]
-    if held == 0 or level < held & (LEVELS - 1):
-        counts[_FRONT] += held == 0
-        labels[np.uint64(pixel)] = -(label * LEVELS + level)
-        tail = tails[level]
-        pool[tail] = pixel
-        tail += 1
-        if tail & (_CHUNK - 1) == _CHUNK - 1:
-            pool[tail] = counts[_FREE]
-            tail = counts[_FREE] * _CHUNK
-            counts[_FREE] += 1
-        tails[level] = tail
-        filled[level >> 6] |= np.uint64(1) << np.uint64(level & 63)
-
-
-@inline
-def _pop(queue: tuple[Array, ...]) -> int:
-    pool, heads, tails, filled = queue
-    word = 0
-    while not filled[word]:
-        word += 1
-    level = word * 64 + np.int64(trailing_zeros(filled[word]))
-    head = heads[level]
-    pixel = pool[head]
-    head += 1
-    if head & (_CHUNK - 1) == _CHUNK - 1:
-        head = pool[head] * _CHUNK
-    heads[level] = head
-    filled[word] ^= np.uint64(head == tails[level]) << np.uint64(level & 63)
-    return pixel
+    return types.void(types.int64), generate
 
 
 @kernel
@@ -159,62 +135,100 @@ def _advance(
     colors: Array,
     slopes: Array,
     labels: Array,
+    addresses: tuple[int, ...],
     shape: tuple[int, ...],
     scales: tuple[float, float],
     totals: Array,
     means: Array,
-    queue: tuple[Array, ...],
+    batch: int,
+    shore: Array,
+    pool: Array,
+    ends: Array,
+    filled: Array,
     counts: Array,
     sums: Array,
     alphas: Array,
 ) -> int:
-    """Label up to a batch of pixels and return how many. The first call queues the pixels that touch a seed."""
-    alpha = sums[_ALPHA]
-    if not counts[_SCANNED]:
-        counts[_SCANNED] = 1
-        pixel = 0
-        for z in range(shape[0]):
-            for y in range(shape[1]):
-                for x in range(shape[2]):
-                    if labels[np.uint64(pixel)] == 0:
-                        for side in range(6):
-                            label = labels[np.uint64(_neighbor(pixel, z, y, x, shape, side))]
-                            if label > 0 and label != -labels[np.uint64(pixel)] >> 10:
-                                cost = _cost(colors, slopes, pixel, means, label, scales, alpha)
-                                _offer(labels, pixel, label, cost, queue, counts)
-                    pixel += 1
+    """Let the seeds in `shore` make their offers, then label up to `batch` pixels and return how many.
 
-    taken = 0
-    while counts[_FRONT] and taken < _BATCH:
-        pixel = _pop(queue)
-        label = -labels[np.uint64(pixel)] >> 10
-        if label <= 0:  # a cheaper offer came first
-            continue
-        if not counts[_LEFT]:
-            counts[_LEFT] = counts[_FRONT]
-            alphas[counts[_ITERATION]] = alpha
-            counts[_ITERATION] += 1
-        taken += 1
-        counts[_FRONT] -= 1
-        counts[_LEFT] -= 1
-        labels[np.uint64(pixel)] = label
-        sums[_SPENT] += _cost(colors, slopes, pixel, means, label, scales, alpha)
-        totals[label, -1] += 1
-        share = 1 / totals[label, -1]
-        for channel in range(len(colors)):
-            totals[label, channel] += colors[channel, np.uint64(pixel)]
-            means[label, channel] = totals[label, channel] * share
+    Indices are unsigned where it counts, since those need no check for wrapping.
+    """
+    front, left, alpha = counts[_FRONT], counts[_LEFT], sums[_ALPHA]
+    width, area = shape[2], shape[1] * shape[2]
+    steps = (-area, -width, -1, 1, width, area)
+    at_labels, at_slopes, at_colors = addresses
+    offered = taken = 0
+    while offered < len(shore) or (front and taken < batch):
+        if offered < len(shore):
+            pixel = shore[offered]
+            label = np.int64(labels[pixel])
+            offered += 1
+        else:
+            word = 0
+            while not filled[word]:
+                word += 1
+            level = np.uint64(word * 64 + np.int64(_lowest_bit(filled[word])))
+            head = ends[level, 0]
+            pixel = np.int64(pool[np.uint64(head)])
+            soon = head + _AHEAD
+            if soon < ends[level, 1]:  # past a chunk's end this fetches in vain, which is harmless
+                for row in range(-1, 2):
+                    offset = 4 * (pool[np.uint64(soon)] + row * area)
+                    _prefetch(at_labels + offset)
+                    _prefetch(at_slopes + offset)
+                    for channel in range(len(colors)):
+                        _prefetch(at_colors + offset + 4 * channel * len(labels))
+            head += 1
+            if head & _LINK == _LINK:
+                head = np.int64(pool[np.uint64(head)]) * _CHUNK
+            ends[level, 0] = head
+            filled[word] ^= np.uint64(head == ends[level, 1]) << (level & np.uint64(63))
+            label = -np.int64(labels[np.uint64(pixel)]) >> _BITS
+            if label <= 0:  # a cheaper offer came first
+                continue
 
-        row, x = np.uint32(pixel) // np.uint32(shape[2]), np.uint32(pixel) % np.uint32(shape[2])
-        z, y = np.uint32(row) // np.uint32(shape[1]), np.uint32(row) % np.uint32(shape[1])
+            if not left:  # an iteration begins
+                if counts[_ITERATION] and sums[_INITIAL]:
+                    sums[_RATIOS] += min(sums[_SPENT] / sums[_INITIAL], 1.0)
+                    sums[_SPENT], alpha = 0.0, sums[_RATIOS] / (counts[_ITERATION] + 1)
+                left, alphas[counts[_ITERATION]] = front, alpha
+                counts[_ITERATION] += 1
+            taken, front, left = taken + 1, front - 1, left - 1
+            labels[np.uint64(pixel)] = label
+            sums[_SPENT] += _cost(
+                _squared_distance(colors, pixel, means, label), slopes[np.uint64(pixel)], scales, alpha
+            )
+            own = np.uint64(label)
+            totals[own, len(colors)] += 1
+            share = 1 / totals[own, len(colors)]
+            for channel in range(len(colors)):
+                totals[own, channel] += colors[channel, np.uint64(pixel)]
+                means[own, channel] = totals[own, channel] * share
+
+        x, place = np.uint32(pixel) % np.uint32(width), np.uint32(pixel) % np.uint32(area)
+        exists = (pixel >= area, place >= width, x > 0, x + 1 < width, place + width < area, pixel + area < len(labels))
+        wanting = 0  # a bit for each side, gathered without branches, which could not be predicted
         for side in range(6):
-            other = _neighbor(pixel, np.int64(z), np.int64(y), np.int64(x), shape, side)
-            held = -labels[np.uint64(other)]
-            if held == 0 or (held >= LEVELS and held >> 10 != label):
-                _offer(labels, other, label, _cost(colors, slopes, other, means, label, scales, alpha), queue, counts)
-
-        if not counts[_LEFT] and sums[_INITIAL]:
-            sums[_RATIOS] += min(sums[_SPENT] / sums[_INITIAL], 1.0)
-            sums[_SPENT] = 0.0
-            alpha = sums[_ALPHA] = sums[_RATIOS] / (counts[_ITERATION] + 1)
+            held = -np.int64(labels[np.uint64(pixel + steps[side] * exists[side])])
+            wanting |= ((held == 0) | ((held >= LEVELS) & (held >> _BITS != label))) << side
+        while wanting:
+            other = pixel + steps[np.uint64(_lowest_bit(wanting))]
+            wanting &= wanting - 1
+            cost = _cost(_squared_distance(colors, other, means, label), slopes[np.uint64(other)], scales, alpha)
+            offer = min(int(cost * LEVELS), LEVELS - 1)
+            held = -np.int64(labels[np.uint64(other)])
+            if held == 0 or offer < held & (LEVELS - 1):
+                front += held == 0
+                labels[np.uint64(other)] = -(label * LEVELS + offer)
+                level = np.uint64(offer)
+                tail = ends[level, 1]
+                pool[np.uint64(tail)] = other
+                tail += 1
+                if tail & _LINK == _LINK:
+                    pool[np.uint64(tail)] = counts[_FREE]
+                    tail = counts[_FREE] * _CHUNK
+                    counts[_FREE] += 1
+                ends[level, 1] = tail
+                filled[offer >> 6] |= np.uint64(1) << np.uint64(offer & 63)
+    counts[_FRONT], counts[_LEFT], sums[_ALPHA] = front, left, alpha
     return taken

@@ -39,7 +39,7 @@ def paper_height(counts: Array) -> float:
 
 
 def simplify(counts: Array, height: float) -> Array:
-    """Reconstruct max(counts − height, 0) under the counts, which levels the peaks that stand out by `height` or less."""
+    """Reconstruct max(counts − height, 0) under the counts: peaks no more prominent than that are leveled."""
 
     def sweep(ceiling: list[float]) -> list[float]:
         return list(accumulate(ceiling, lambda level, top: min(top, max(level, top - height)), initial=0.0))[1:]

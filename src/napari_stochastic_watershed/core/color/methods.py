@@ -15,9 +15,17 @@ from .pixels import Pixels, class_totals
 from .planes import Planes, color_gradient, smoothed
 from .seeds import MOST_CLASSES, grade_pixels, keep_patches, transition_spans
 
-_AREA = 1000.0
-_STEEP = 0.6
-_STEEP_NOISY = 0.3
+_MOST_AREA = 60  # pixels: a sure patch this large is always believed, lest small nuclei vanish
+
+
+class _Caution(NamedTuple):
+    sure: float  # see `grade_pixels`
+    steep: float  # the gradient that marks a blend, as a share of the step between the two colors
+    area: float  # pixels in a credible patch of a class that is as wide as its distance from the next
+
+
+# Smoothed noise makes false blends along every sharp edge, while texture holds real thin rims.
+_FOR_NOISE, _FOR_TEXTURE = _Caution(0.5, 0.3, 50), _Caution(0.4, 0.6, 1500)
 
 
 class Seeding(NamedTuple):
@@ -54,6 +62,7 @@ def seed_robustly(planes: Planes, classes: int | None, sigma: float | None, mark
     values, sample, cut, centers, width, noisy = fit_model(planes, classes, sigma)
     intervals = interval_numbers(values, cut.limits, cut.bounds)
     centers = _add_rare_colors(planes, values, centers, classes or 2)
+    centers = centers[np.argsort(centers @ planes.units)]  # most often the final order, which saves renumbering
     found = len(centers)
     centers, marked = _add_marked_colors(values, sample, centers, markers)
     weights = plane_weights(planes.values.take(planes.picks, 1), sample, centers) if width and not noisy else None
@@ -64,13 +73,14 @@ def seed_robustly(planes: Planes, classes: int | None, sigma: float | None, mark
 
     gradient = color_gradient(planes, values)
     with stage("Finding seeds"):
-        spreads = _spreads(sample, centers)
-        steepest = transition_spans(centers) * (_STEEP_NOISY if noisy else _STEEP) / ((1 + width) * grid.finest_step)
-        steepest[spreads < 1e-10] = np.inf  # an exact color is no blend
-        grades = grade_pixels(values, gradient.reshape(-1), centers, steepest)
+        caution, spreads = _FOR_NOISE if noisy else _FOR_TEXTURE, _spreads(sample, centers)
+        steepest = transition_spans(centers) * caution.steep / ((1 + width) * grid.finest_step)
+        exact = 0.0 if width else 1e-10 + spreads.max() * (1 + 40 / len(values))  # about five deviations
+        grades = grade_pixels(values, gradient.reshape(-1), centers, steepest, sure=caution.sure, exact=exact)
         if planes.inside is not None:
             grades *= planes.inside
-        seeds = keep_patches(grades.reshape(grid.extent), _AREA * spreads / separations(centers).min(1) ** 2)
+        least_areas = np.minimum(caution.area * spreads / separations(centers).min(1) ** 2, _MOST_AREA if width else 0)
+        seeds = keep_patches(grades.reshape(grid.extent), least_areas)
         _seed_every_class(seeds.reshape(-1), planes.picks, values, centers)
     if marked:
         seeds = np.array([*range(found + 1), *marked], np.int32)[seeds]
@@ -82,7 +92,8 @@ def _histograms(planes: Planes, cut: Cut) -> tuple[PlaneHistogram, ...]:
     return tuple(
         PlaneHistogram(
             name,
-            planes.origins[plane] + planes.units[plane] * np.linspace(*cut.limits[plane], BINS + 1),
+            planes.origins[plane]
+            + planes.units[plane] * np.linspace(cut.limits[plane, 0], cut.limits[plane, 1], BINS + 1),
             cut.counts[plane] * weight,
             cut.simplified[plane] * weight,
             cut.bounds[plane],

@@ -14,10 +14,9 @@ from .pixels import beside
 from .planes import Planes, smoothed
 
 _CLEAN = 0.09  # an overlap this small mislabels next to no pixel
-_BLUR_TEXTURE = 4.5
-_BLUR_NOISE = 2.2
-_WHITE = 2.0
-_FLAT = 0.4
+_BLUR_TEXTURE, _BLUR_NOISE = 4.5, 2.2  # pixels of smoothing for each unit of overlap; noise averages out faster
+_WHITE = 2.0  # a class is flat if its variance is under this many times that of its pixel noise
+_FLAT = 0.4  # the share of the sample that counts as far from edges
 
 
 class Model(NamedTuple):
@@ -26,7 +25,7 @@ class Model(NamedTuple):
     cut: Cut
     centers: Array
     width: float  # of the smoothing, in the grid's finest steps
-    noisy: bool  # whether the classes are flat colors under pixel noise, rather than textured
+    noisy: bool  # whether the smoothing is against pixel noise on flat colors, rather than against texture
 
 
 def fit_model(planes: Planes, classes: int | None, sigma: float | None) -> Model:
@@ -43,34 +42,36 @@ def fit_model(planes: Planes, classes: int | None, sigma: float | None) -> Model
     else:
         width = _width_for(grid, mixing * (_BLUR_TEXTURE if noise is None else _BLUR_NOISE))
     if not width:
-        return Model(smoothed(planes, 0.0), raw, cut, centers, 0.0, noise is not None)
+        return Model(smoothed(planes, 0.0), raw, cut, centers, 0.0, False)
     if noise is None:
-        model = _refit(planes, classes, width, noisy=False)
+        model = _refit(planes, classes, width, None)
     elif classes and apart(raw, centers, 1.0):  # smoothing could only add blends to colors that are already clear
         values = smoothed(planes, width * grid.finest_step)
-        return Model(values, _flattest(planes, values), cut, centers, width, True)
+        return Model(values, _flattest(planes, values, centers), cut, centers, width, True)
     else:
-        model = _refit(planes, classes, max(width, 0.8) if sigma is None else width, noisy=True)
+        model = _refit(planes, classes, max(width, 0.8) if sigma is None else width, centers)
         # Noise drives unsmoothed centers apart, so only now is it clear how heavy it is.
-        wanted = _width_for(grid, 1.5 * _BLUR_NOISE * noise_overlap(model.centers, noise))
+        wanted = _width_for(grid, 1.5 * _BLUR_NOISE * _noise_overlap(model.centers, noise))
         if sigma is None and wanted > 1.3 * model.width:
-            model = _refit(planes, classes, wanted, noisy=True)
+            wider = _refit(planes, classes, wanted, model.centers)
+            model = wider if apart(wider.sample, wider.centers, 1.0) else model
     if len(model.centers) < len(centers) and (classes or mixing < 2 * _CLEAN):  # smoothing erased a color
-        return Model(smoothed(planes, 0.0), raw, cut, centers, 0.0, noise is not None)
+        return Model(smoothed(planes, 0.0), raw, cut, centers, 0.0, False)
     return model
 
 
-def noise_overlap(centers: Array, noise: Array) -> float:
+def _noise_overlap(centers: Array, noise: Array) -> float:
     """The overlap of the closest two classes under each plane's `noise` variance alone."""
     a, b = np.triu_indices(len(centers), 1)
     squares = (centers[a] - centers[b]) ** 2
     return float(np.max(np.sqrt(squares @ noise) / squares.sum(1), initial=0))
 
 
-def _refit(planes: Planes, classes: int | None, width: float, *, noisy: bool) -> Model:
+def _refit(planes: Planes, classes: int | None, width: float, flat_colors: Array | None) -> Model:
+    """Fit to the smoothed image. `flat_colors` are rough centers if the classes are flat, and None for texture."""
     values = smoothed(planes, width * planes.grid.finest_step)
-    sample = _flattest(planes, values) if noisy else values.take(planes.picks, 1)
-    return Model(values, sample, *_fuse(planes, sample, classes, width), width, noisy)
+    sample = values.take(planes.picks, 1) if flat_colors is None else _flattest(planes, values, flat_colors)
+    return Model(values, sample, *_fuse(planes, sample, classes, width), width, flat_colors is not None)
 
 
 @stage("Cutting histograms")
@@ -97,8 +98,8 @@ def _pixel_noise(planes: Planes, raw: Array, labels: Array, squares: Array) -> A
     return np.median(steps, 1) / 0.455
 
 
-def _flattest(planes: Planes, values: Array) -> Array:
-    """The colors of the sampled pixels that lie furthest from edges, where smoothing has made no blends."""
+def _flattest(planes: Planes, values: Array, centers: Array) -> Array:
+    """Of each class's sampled colors, those furthest from edges, where smoothing has made no blends."""
     extent, picks = planes.grid.extent, planes.picks
     slopes = np.zeros(len(picks), np.float32)
     for axis in planes.grid.axes.values():
@@ -106,7 +107,11 @@ def _flattest(planes: Planes, values: Array) -> Array:
         place = picks // stride % extent[axis]
         ahead, behind = picks + stride * (place + 1 < extent[axis]), picks - stride * (place > 0)
         slopes += ((values.take(ahead, 1) - values.take(behind, 1)) ** 2).sum(0)
-    return values.take(picks[slopes <= np.quantile(slopes, _FLAT)], 1)
+    sample = values.take(picks, 1)
+    labels, limits = nearest(sample, centers)[0], np.zeros(len(centers))
+    for label in np.flatnonzero(np.bincount(labels)):
+        limits[label] = np.quantile(slopes[labels == label], _FLAT)
+    return sample.compress(slopes <= limits[labels], 1)
 
 
 def _pixels_averaged(grid: Grid, width: float | Array) -> Array:

@@ -16,7 +16,7 @@ _KERNEL_TYPES = (np.uint8, np.uint16, np.float32, np.float64)
 
 @dataclass(frozen=True, eq=False)
 class Pixels:
-    """An image's colors in their own type, as the kernels read them: channel c of pixel p is flat[starts[c] + p × step]."""
+    """An image's colors in their own type: channel c of pixel p is flat[starts[c] + p × step]."""
 
     flat: Array
     starts: Array
@@ -102,7 +102,7 @@ def beside(picks: Array, count: int, inside: Array | None) -> Array:
 
 
 def class_totals(pixels: Pixels, labels: Array, classes: int) -> Array:
-    """For each of the flat labels 0..classes, the sum of each channel and then the pixel count. Negative ones are left out."""
+    """For each label 0..classes, the sum of each channel and then the pixel count. Negative labels are left out."""
 
     def add(run: slice) -> Array:
         totals = np.zeros((classes + 1, len(pixels.starts) + 1))

@@ -15,7 +15,7 @@ from .pixels import Pixels, beside, full_scale, sample_pixels
 ColorSpace: TypeAlias = Literal["rgb", "lab", "hed"]
 
 _PLANE_NAMES = {"lab": ("L", "a", "b"), "hed": ("hematoxylin", "eosin", "DAB")}
-_STRETCH = 3.0
+_STRETCH = 3.0  # a dim channel is amplified until the widest is only this many times wider
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,55 +6,46 @@ pixel takes the class of least (color − mean)² / 2σ² − β × (share of it
 
 import numpy as np
 
-from ..grid import Array, Grid
+from ..grid import Array
 from ..jit import kernel
 from ..threads import map_threads, shares
+from .clusters import nearest
+from .growth import borders
+from .planes import Planes
 
 _BETA = 7.0
-_SWEEPS = 3
+_SWEEPS = 2
 
 
-def polish(values: Array, labels: Array, grid: Grid, means: Array, variance: float) -> Array:
-    """Relabel the flat `labels` in place, and return the pixels that were in doubt.
+def polish(planes: Planes, labels: Array, seeds: Array, means: Array, markers: Array | None) -> None:
+    """Relabel the flat `labels` in place, and withdraw the `seeds` that are overruled. Markers stay.
 
-    `values` is (C, pixels), and row k of `means` is class k's color: infinite for a class that may not be chosen.
-    Pixels with a label under 1 neither change nor vote.
+    Row k of `means` is class k's color, or infinite. Pixels whose label has no such row neither change nor vote.
     """
-    means, vote = means.astype(np.float32), np.float32(2 * variance * _BETA)
-    moves = grid.neighbors(2)
+    grid, values = planes.grid, planes.values
+    variance = float(nearest(values.take(planes.picks, 1), means)[1].mean()) / len(values)
+    vote, doubtful = np.float32(2 * variance * _BETA), np.empty(grid.size, bool)
 
-    def find(run: slice) -> Array:
-        doubtful = np.empty(run.stop - run.start, bool)
-        _doubt(values, labels, means, vote, run.start, np.empty((3, 1024), np.float32), doubtful)
-        for stride in {1, grid.extent[2], grid.extent[1] * grid.extent[2]}:
-            for shift in (-stride, stride):  # wrapping past a row's end only puts a few more pixels in doubt
-                start, stop = max(run.start, -shift), min(run.stop, grid.size - shift)
-                if start < stop:
-                    doubtful[start - run.start : stop - run.start] |= (
-                        labels[start:stop] != labels[start + shift : stop + shift]
-                    )
-        return run.start + np.flatnonzero(doubtful)
+    def find(run: slice) -> None:
+        _doubt(values, labels, means, vote, run.start, np.empty((3, 1024), np.float32), doubtful[run])
 
-    pixels = np.concatenate(map_threads(find, shares(grid.size)))
+    map_threads(find, shares(grid.size))
+    pixels = np.flatnonzero(doubtful | borders(labels, grid.extent))
+    if markers is not None:
+        pixels = pixels[markers.reshape(-1)[pixels] == 0]
+    before, sampled, moves = labels[pixels], labels[planes.picks], grid.neighbors(2)
     for _ in range(_SWEEPS):
-        _sweep(
-            values,
-            labels,
-            grid.extent,
-            moves,
-            means,
-            vote / np.float32(max(len(moves), 1)),
-            pixels,
-            np.zeros(len(means), np.float32),
-        )
-    return pixels
+        _sweep(values, labels, grid.extent, moves, means, vote / len(moves), pixels, np.zeros(len(means), np.float32))
+    erased = np.isin(before, np.setdiff1d(sampled, labels[planes.picks]))  # the user asked for these classes too
+    labels[pixels[erased]] = before[erased]
+    seeds[pixels[seeds[pixels] != labels[pixels]]] = 0
 
 
 @kernel
 def _doubt(
     values: Array, labels: Array, means: Array, vote: np.float32, first: int, scratch: Array, out: Array
 ) -> None:
-    """Mark the pixels whose color could outweigh all their neighbors."""
+    """Mark the pixels whose color could outweigh most of their neighbors."""
     squares, least, own = scratch[0], scratch[1], scratch[2]
     for start in range(0, len(out), len(own)):
         block, held = out[start : start + len(own)], labels[first + start :]
@@ -86,7 +77,7 @@ def _sweep(
     votes: Array,
 ) -> None:
     for pixel in pixels:
-        if labels[pixel] < 1:
+        if not 0 < labels[pixel] < len(means):
             continue
         row, x = divmod(pixel, shape[2])
         z, y = divmod(row, shape[1])
@@ -94,7 +85,8 @@ def _sweep(
             a = min(max(z + moves[move, 0], 0), shape[0] - 1)
             b = min(max(y + moves[move, 1], 0), shape[1] - 1)
             c = min(max(x + moves[move, 2], 0), shape[2] - 1)
-            votes[np.uint64(max(labels[np.uint64((a * shape[1] + b) * shape[2] + c)], 0))] += vote
+            voter = labels[np.uint64((a * shape[1] + b) * shape[2] + c)]
+            votes[np.uint64(voter if 0 < voter < len(means) else 0)] += vote
         best, least = labels[pixel], np.float32(np.inf)
         for label in range(1, len(means)):
             cost, votes[label] = -votes[label], 0

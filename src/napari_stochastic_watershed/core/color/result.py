@@ -56,4 +56,4 @@ class ColorSegmentation:
         return concordance(self._intervals, self._inside).reshape(self.labels.shape)
 
     def __repr__(self) -> str:
-        return f"ColorSegmentation(shape={self.labels.shape}, classes={self.classes}, shares={self.shares.round(3).tolist()})"
+        return f"ColorSegmentation(shape={self.labels.shape}, shares={self.shares.round(3).tolist()})"

@@ -8,11 +8,11 @@ from ..threads import map_threads, shares
 from .clusters import separations
 
 MOST_CLASSES = 100  # a grade must fit in a byte
-_SURE, _LIKELY = 0.3, 0.8  # greatest ratios of the distances to the nearest and the second nearest class
-_BLOCK = 1024
-_RESCUE = 2.0
-_TYPICAL = 0.25
-_BETWEEN = 1.15
+_LIKELY = 0.9  # the greatest ratio of the distances to the nearest and the second nearest class
+_BLOCK = 1024  # pixels whose distances stay in the cache
+_RESCUE = 2.0  # times the least area of a sure patch
+_TYPICAL = 0.1  # of the class's typical patch: the most that a least area may be
+_BETWEEN = 1.15  # a blend lies on a path between two colors that is at most this much longer than the straight one
 
 
 def transition_spans(centers: Array) -> Array:
@@ -24,17 +24,23 @@ def transition_spans(centers: Array) -> Array:
     return np.where(between, distances, np.inf).min((1, 2))
 
 
-def grade_pixels(values: Array, gradient: Array, centers: Array, steepest: Array) -> Array:
+def grade_pixels(
+    values: Array, gradient: Array, centers: Array, steepest: Array, *, sure: float, exact: float
+) -> Array:
     """For each of `values` (C, n): 2k + 1 if it is surely of class k, counted from 1; 2k if likely; else 0.
 
-    A pixel whose gradient is above its class's `steepest` is a blurred edge between two other classes, and gets 0.
+    It is sure when its distance to the nearest center is at most `sure` times that to the second nearest. With a
+    gradient above its class's `steepest`, it is a blurred edge between two other classes and gets 0, unless its
+    squared distance is under `exact`.
     """
     grades = np.empty(values.shape[1], np.uint8)
     centers, steepest = centers.astype(np.float32), steepest.astype(np.float32)
 
     def fill(run: slice) -> None:
         scratch = np.empty((5, _BLOCK), np.float32)
-        _grade(values, gradient, centers, steepest, run.start, scratch, grades[run], _SURE, _LIKELY)
+        _grade(
+            values, gradient, centers, steepest, np.float32(sure**2), np.float32(exact), run.start, scratch, grades[run]
+        )
 
     map_threads(fill, shares(len(grades)))
     return grades
@@ -62,7 +68,7 @@ def keep_patches(grades: Array, least: Array) -> Array:
     typical = np.exp(
         np.bincount(classes, lengths * np.log(np.maximum(sure_area, 1)), len(pixels)) / np.maximum(pixels, 1)
     )
-    needed = np.minimum(np.append(0, least), _TYPICAL * typical)[classes]
+    needed = np.minimum(np.append(0, least), _TYPICAL * typical.round(6))[classes]
     kept = sure & (sure_area >= needed)
     kept |= (np.bincount(patch, kept) == 0)[patch] & (np.bincount(patch, lengths)[patch] >= _RESCUE * needed)
     return np.repeat((classes * kept).astype(np.int32), lengths).reshape(grades.shape)
@@ -74,14 +80,14 @@ def _grade(
     gradient: Array,
     centers: Array,
     steepest: Array,
+    sure: np.float32,
+    exact: np.float32,
     first: int,
     scratch: Array,
     grades: Array,
-    SURE: float,
-    LIKELY: float,
 ) -> None:
     squares, least, second, label, limit = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
-    sure, likely = np.float32(SURE**2), np.float32(LIKELY**2)
+    likely = np.float32(_LIKELY**2)
     for start in range(0, len(grades), _BLOCK):
         out, slopes = grades[start : start + _BLOCK], gradient[first + start :]
         for i in range(len(out)):
@@ -101,7 +107,7 @@ def _grade(
                 least[i], second[i] = min(best, square), min(runner_up, max(best, square))
         for i in range(len(out)):
             grade = np.int32(label[i]) + (least[i] <= sure * second[i])
-            out[i] = grade * ((least[i] <= likely * second[i]) & (slopes[i] <= limit[i]))
+            out[i] = grade * ((least[i] <= likely * second[i]) & ((slopes[i] <= limit[i]) | (least[i] < exact)))
 
 
 @inline

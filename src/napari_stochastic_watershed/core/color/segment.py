@@ -107,15 +107,10 @@ def segment_colors(
         seeding = seed_as_printed(planes, count, width)
     else:
         seeding = seed_robustly(planes, count, width, None if replace else marks)
-    if marks is None:
-        result = _grow_classes(pixels, planes, seeding, seeding.seeds, fixed_alpha, None)
-    else:
-        seeds = marks if replace else np.where(marks, marks, _numbered_seeds(pixels, seeding))
-        result = _grow_classes(pixels, planes, seeding, seeds, fixed_alpha, marker_mode)
-    if not replace and result.classes < (count or 2):
+    if not replace and seeding.classes < (count or 2):
         reason = "the image has no more colors" if method == "robust" else "the concordance map has no more maxima"
-        notify(f"Found only {result.classes} of {count or 2} classes: {reason}.")
-    return result
+        notify(f"Found only {seeding.classes} of {count or 2} classes: {reason}.")
+    return _grow_classes(pixels, planes, seeding, fixed_alpha, marks, replace=replace)
 
 
 def color_memory(shape: Sequence[int], dtype: Any = np.uint8, *, channel_axis: int | None = -1) -> int:
@@ -132,9 +127,7 @@ def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:
 def _class_count(classes: Any, method: str) -> int | None:
     if classes == "auto":
         if method == "paper":
-            raise InputError(
-                "The paper's method cannot choose the number of classes. Give it, or use the robust method."
-            )
+            raise InputError("The paper's method cannot choose the number of classes. Give it, or use the default.")
         return None
     if not isinstance(classes, Integral) or not 2 <= int(classes) <= MOST_CLASSES:
         raise InputError(f'classes is {classes!r}. Give a whole number from 2 to {MOST_CLASSES}, or "auto".')
@@ -214,12 +207,16 @@ def _numbered_seeds(pixels: Pixels, seeding: Seeding) -> Array:
 
 
 def _grow_classes(
-    pixels: Pixels, planes: Planes, seeding: Seeding, seeds: Array, alpha: float | None, marker_mode: str | None
+    pixels: Pixels, planes: Planes, seeding: Seeding, alpha: float | None, marks: Array | None, *, replace: bool
 ) -> ColorSegmentation:
-    """Grow the seeds and describe the classes. With no `marker_mode`, their numbers are still open."""
+    """Grow the seeds and describe the classes. Markers fix the classes' numbers before the growth."""
     grid, inside = planes.grid, planes.inside
-    highest = seeding.classes if marker_mode is None else max(int(seeds.max()), 0)
-    start = seeds if marker_mode is None else np.where(seeds == _BACKGROUND, np.int32(highest + 1), seeds)
+    start = seeds = seeding.seeds
+    highest = seeding.classes
+    if marks is not None:
+        seeds = marks if replace else np.where(marks, marks, _numbered_seeds(pixels, seeding))
+        highest = max(int(seeds.max()), 0)
+        start = np.where(seeds == _BACKGROUND, np.int32(highest + 1), seeds)
     if inside is not None:
         start = np.where(inside.reshape(grid.extent), start, np.int32(OUTSIDE))
     with stage("Growing classes"):
@@ -228,31 +225,24 @@ def _grow_classes(
     with stage("Measuring classes"):
         labels = grown.reshape(-1)
         if inside is not None and not labels.all():
-            if marker_mode == "replace":
+            if replace:
                 notify("Parts of the mask hold no marker, and were left unlabeled.")
             else:
                 _label_islands(planes, labels, highest)
-        if seeding.noisy and marker_mode != "replace":
-            _polish(planes, labels, means, seeds.reshape(-1))
-        if inside is not None or marker_mode is not None:
+        if seeding.noisy and not replace:
+            polish(planes, labels, seeds.reshape(-1), means[: MOST_CLASSES + 1], marks)
+        if inside is not None or marks is not None:
             labels[(labels == OUTSIDE) | (labels > highest)] = 0
             seeds = np.maximum(seeds, 0)
         totals = class_totals(pixels, labels, highest)
-        order = np.arange(1, highest + 1) if marker_mode else _dark_to_light(totals)
-        labels, seeds = (_renumber(image, order, highest).reshape(grid.shape) for image in (labels, seeds))
+        order = _dark_to_light(totals) if marks is None else np.arange(1, highest + 1)
+        numbered = [_renumber(image, order, highest).reshape(grid.shape) for image in (labels, seeds)]
     sums, areas = totals[order, :-1], totals[order, -1]
     colors = sums / np.where(areas, areas, np.nan)[:, None]
     shares = areas / max(areas.sum(), 1)
     return ColorSegmentation(
-        labels, seeds, colors, shares, seeding.histograms, alphas, seeding.sigma, seeding.intervals, inside
+        numbered[0], numbered[1], colors, shares, seeding.histograms, alphas, seeding.sigma, seeding.intervals, inside
     )
-
-
-def _polish(planes, labels, means, seeds):
-    sample = planes.values.take(planes.picks, 1)
-    variance = float(nearest(sample, means)[1].mean()) / len(sample)
-    doubtful = polish(planes.values, labels, planes.grid, means, variance)
-    seeds[doubtful[seeds[doubtful] != labels[doubtful]]] = 0
 
 
 def _label_islands(planes: Planes, labels: Array, highest: int) -> None:
