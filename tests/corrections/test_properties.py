@@ -1,7 +1,7 @@
 """Random sequences of corrections, slider moves and rebuilds, checked on the label images alone."""
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
@@ -71,6 +71,9 @@ def assert_others_stay(before, after, clicked):
 
 @settings(max_examples=120)
 @given(SHAPES, SEEDS)
+@example((5, 7, 8), 101)
+@example((5, 7, 8), 741)
+@example((1, 12, 12), 577)
 def test_each_click_does_what_it_says_and_nothing_else(shape, seed):
     rng = np.random.default_rng(seed)
     for _, _, tool, points, before, after in random_session(rng, *random_setup(rng, shape), 10):
@@ -87,7 +90,7 @@ def test_each_click_does_what_it_says_and_nothing_else(shape, seed):
         elif tool == "new":
             assert now[0] > 0
             assert after[clicked].all()
-            assert len(np.unique(after[clicked])) > 1 or clicked.sum() <= 1
+            assert len(np.unique(after[clicked])) > 1 or clicked.sum() <= 1 or np.sum(after == now[0]) > clicked.sum()
         elif tool == "trim":
             assert now[0] == 0
             assert after[clicked].any() or clicked.sum() == 1

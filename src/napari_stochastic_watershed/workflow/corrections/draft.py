@@ -26,10 +26,10 @@ class Draft:
         self._earlier = {mark.label: mark.hold for mark in self.edits.marks if mark.label}
         self._touched: set[int] = set()
 
-    def take(self, label: int, position: int | None = None) -> tuple[Box, Array]:
+    def take(self, label: int, near: Array | None = None) -> tuple[Box, Array]:
         """`Scene.find` for an object whose pixels this correction gives out anew."""
         self._touched.add(label)
-        return self.scene.find(label, position)
+        return self.scene.find(label, near)
 
     def hold_of(self, label: int) -> Hold:
         """The hold that parts of an object inherit."""
@@ -61,13 +61,22 @@ class Draft:
                 name=name,
             )
             corrections = scene.corrections.then(edits)
-            before, after = scene.cut.table, scene.corrector.show(scene.recipe, corrections).cut.table
-            changed = np.setdiff1d(np.flatnonzero(before != after), scene.base.basins.take(scene.base.patch[0]))
-            disturbed = set(np.unique(before[changed]).tolist()) - {0, *self._touched, *self._pixels}
-            if not disturbed:
+            if not self._pin_side_effects(scene.corrector.show(scene.recipe, corrections)):
                 return corrections
-            for label in sorted(disturbed):
-                self.give(label, max(self.hold_of(label), Hold.WHOLE), *self.take(label))
+
+    def _pin_side_effects(self, result: Scene) -> bool:
+        """Rare: they come from marks that lie across the regions of another level or hierarchy."""
+        scene, patch = self.scene, self.scene.base.patch[0]
+        basins = np.setdiff1d(np.flatnonzero(scene.cut.table != result.cut.table), scene.base.basins.take(patch))
+        before, after = (np.append(cut.table[basins], cut.take(patch)) for cut in (scene.cut, result.cut))
+        changed = {*before[before != after].tolist()} - {0, *self._touched, *self._pixels}
+        appeared = {*after[before == 0].tolist()} - {0, *self._pixels}
+        for label in sorted(changed):
+            self.give(label, max(self.hold_of(label), Hold.WHOLE), *self.take(label))
+        for label in sorted(appeared):
+            box, mask = result.find(label)
+            self.give(0, Hold.LOCKED, box, mask & (scene.cut.read(box) == 0))
+        return bool(changed or appeared)
 
     def _marks(self) -> tuple[Mark, ...]:
         scene, width = self.scene, self.scene.grid.extent[2]

@@ -4,7 +4,6 @@ A piece is the part of one mark in one basin. A piece that fills its basin is an
 others are painted.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -64,23 +63,10 @@ class Layout:
             for counts in (self.counts, self.counts * locked)
         )
 
-    @cached_property
-    def run_order(self) -> Array:
-        return np.argsort(self.runs.starts, kind="stable")
-
-    @cached_property
-    def ordered_runs(self) -> Runs:
-        return self.runs.select(self.run_order)
-
-    def painted_pieces(self, positions: Array) -> Array:
-        """The painted piece at each flat position, or -1."""
-        pieces = self.ordered_runs.find(positions)
-        pieces[pieces >= 0] = self.run_pieces[self.run_order[pieces[pieces >= 0]]]
-        return pieces
-
     def marks_at(self, positions: Array) -> Array:
         """The index of the mark at each flat position, or -1."""
         filling = np.full(len(self.covered), -1)
         filling[self.basins[self.fills]] = self.piece_marks[self.fills]
-        pieces = self.painted_pieces(positions)
-        return np.where(pieces >= 0, self.piece_marks[pieces], filling[self.partition.labels.take(positions)])
+        marks, runs = filling[self.partition.labels.take(positions)], self.runs.find(positions)
+        marks[runs >= 0] = self.piece_marks[self.run_pieces[runs[runs >= 0]]]
+        return marks

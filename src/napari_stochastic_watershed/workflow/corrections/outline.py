@@ -1,62 +1,72 @@
-"""The outline of an object that the recipe missed, from the image around a click."""
+"""The outline of an object that the recipe missed, or found only a part of."""
 
 import numpy as np
 
 from ...core.fields import Box, grow
 from ...core.grid import Array
 from ..recipe import Keep
+from .rays import star_outline
 from .runs import box_around, within
-from .scene import Scene
-from .sharing import distances_from
+from .scene import Corrector, Scene
+from .sharing import finite_steps
 
-#: Heights between the surroundings (0) and the clicked spot (1), tried in turn until the outline closes.
-_THRESHOLDS = (0.45, 0.6, 0.75)
-
-
-def outline(scene: Scene, positions: Array) -> tuple[Box, Array]:
-    """A box and a mask in it: the object at flat positions on the background. It takes no other object's pixels."""
-    extent = scene.grid.extent
-    unfiltered = scene.recipe.replace(keep=Keep())
-    whole = scene if unfiltered == scene.recipe and scene.layout is None else None
-    whole = whole or type(scene.corrector)(scene.pipeline).show(unfiltered)
-    if label := int(whole.cut.take(positions[:1])[0]):  # the recipe has the object: it was deleted or not kept
-        box, mask = whole.find(label, int(positions[0]))
-        from scipy.ndimage import label as label_parts
-
-        parts, _ = label_parts(mask & (scene.cut.read(box) == 0), np.ones((3, 3, 3)))
-        return box, parts == parts[within(positions[:1], box, extent)]
-    box = grow(box_around(positions, extent), scene.reach(1.25 * scene.object_size), extent)
-    return box, _by_contrast(scene, box, within(positions, box, extent))
+#: An object is a fragment if the outline around it holds this share of it, and adds this share of background.
+_HELD, _ADDED = 0.7, 0.4
 
 
-def _by_contrast(scene: Scene, box: Box, clicked: tuple[Array, ...]) -> Array:
+def outline(scene: Scene, positions: Array, beside: Array) -> tuple[Box, Array]:
+    """A box and a mask in it: the background that belongs to the object at flat positions, which it holds.
+
+    `beside` are positions in objects that are to become part of it.
+    """
     from scipy import ndimage
 
-    grid, size, free = scene.grid, scene.object_size, scene.cut.read(box) == 0
-    (gray,) = scene.pipeline.intensity(scene.recipe.channel).gray().channels
-    sigma = np.minimum(size / 16, 1.5 * grid.finest_step) / np.array(grid.steps)
-    values = ndimage.gaussian_filter(np.nan_to_num(gray.read(box)), sigma)
-    middle = tuple(int(at[len(at) // 2]) for at in clicked)
-    away = distances_from(middle, free.shape, grid)
-    spot = np.median(values[free & (away <= max(size / 8, grid.finest_step))])
-    dark = getattr(scene.recipe.relief, "dark", spot < np.median(values[free]))
-    if dark:
-        values, spot = -values, -spot
-    around = np.percentile(values[free], 25)
-
-    def clicked_part(mask: Array) -> Array:
+    extent, unfiltered = scene.grid.extent, scene.recipe.replace(keep=Keep())
+    plain = scene.base if unfiltered == scene.recipe else scene.pipeline.cut(unfiltered)
+    if label := int(plain.take(positions[:1])[0]):  # the recipe has the object: it was deleted or not kept
+        box, mask = Corrector(scene.pipeline).show(unfiltered).find(label, positions)
+        mask[within(positions, box, extent)] = True
+    else:
+        box = _surroundings(scene, np.append(positions, beside[:1]))
+        clicked = within(positions, box, extent)
+        if not (len(beside) and (mask := _seen(scene, box, beside[0], within_it=clicked))[clicked].all()):
+            mask = _seen(scene, box, positions[len(positions) // 2])
         mask[clicked] = True
-        parts, _ = ndimage.label(mask)
-        return np.isin(parts, parts[clicked])
+        if len(positions) > 1:  # a stroke may go around the object
+            mask = ndimage.binary_fill_holes(mask.squeeze()).reshape(mask.shape)
+    shown = scene.cut.read(box)
+    parts, _ = ndimage.label(mask & ((shown == 0) | np.isin(shown, scene.cut.take(beside))), np.ones((3, 3, 3)))
+    return box, np.isin(parts, parts[within(positions, box, extent)]) & (shown == 0)
 
-    rim = np.zeros(free.shape, bool)
-    for axis, (side, length) in enumerate(zip(box, grid.extent, strict=True)):
-        rim.swapaxes(0, axis)[0] |= side.start > 0
-        rim.swapaxes(0, axis)[-1] |= side.stop < length
-    for threshold in _THRESHOLDS if spot > around else ():
-        mask = clicked_part(free & (values > around + threshold * (spot - around)))
-        if not (mask & rim).any() and np.count_nonzero(mask) * grid.pixel_size > grid.ball_size(size / 8):
-            long = [length > 1 for length in grid.extent]
-            filled = ndimage.binary_fill_holes(mask.reshape(np.compress(long, mask.shape)))
-            return filled.reshape(mask.shape) & free
-    return clicked_part(free & (away <= size / 2))
+
+def completion(scene: Scene, label: int, position: int, area: int) -> tuple[Box, Array] | None:
+    """The background that completes an object of `area` pixels, if the image shows it to be a fragment."""
+    if scene.hierarchy.partition.areas[1:].sum() == scene.grid.size and scene.base.table[1:].all():
+        return None
+    box = _surroundings(scene, np.array([position]))
+    shown = scene.cut.read(box)
+    mask = _seen(scene, box, position, within_it=shown == label)
+    added = mask & (shown == 0)
+    is_fragment = np.count_nonzero(mask & (shown == label)) >= _HELD * area and np.count_nonzero(added) >= _ADDED * area
+    return (box, added) if is_fragment else None
+
+
+def _surroundings(scene: Scene, positions: Array) -> Box:
+    return grow(box_around(positions, scene.grid.extent), scene.reach(1.2 * scene.object_size), scene.grid.extent)
+
+
+def _seen(scene: Scene, box: Box, position: int, *, within_it: Array | tuple[Array, ...] | None = None) -> Array:
+    """The mask in a box of the object that the image shows at a flat position, and that holds `within_it`."""
+    from scipy.ndimage import gaussian_filter
+
+    grid, size, axes = scene.grid, scene.object_size, list(scene.grid.axes.values()) or [2]
+    (gray,) = scene.pipeline.intensity(scene.recipe.channel).gray().channels
+    sigma = min(size / 20, 1.5 * grid.finest_step) / np.array(grid.steps)
+    values = gaussian_filter(np.nan_to_num(gray.read(box)), sigma, truncate=2.5)
+    start = np.ravel(within(np.array([position]), box, grid.extent))
+    dark = getattr(scene.recipe.relief, "dark", values[tuple(start)] < values.mean())
+    values = -values if dark else values
+    if within_it is not None:  # no edge above their level can be the outline
+        values = np.minimum(values, np.percentile(values[within_it], 10))
+    flat = values.reshape(np.take(values.shape, axes))
+    return star_outline(flat, finite_steps(grid)[axes], start[axes], size).reshape(values.shape)

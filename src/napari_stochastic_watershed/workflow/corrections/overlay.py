@@ -21,7 +21,7 @@ _RIM = 0.6
 
 
 class CorrectedCut(Cut):
-    """A cut with runs painted over it."""
+    """A cut with runs painted over it, which do not overlap each other or its patch."""
 
     def __init__(self, under: Cut, runs: Runs, labels: Array) -> None:
         self.basins, self.table, self.extent, self.dtype = under.basins, under.table, under.extent, under.dtype
@@ -31,21 +31,18 @@ class CorrectedCut(Cut):
         self.under.read_into(box, out)
         self.runs.paint(self.run_labels, self.extent, box, out)
 
-    @cached_property
-    def _ordered(self) -> tuple[Runs, Array]:
-        order = np.argsort(self.runs.starts, kind="stable")
-        return self.runs.select(order), self.run_labels[order]
-
     def take(self, positions: Array) -> Array:
-        runs, labels = self._ordered
-        values, found = self.under.take(positions), runs.find(positions)
-        values[found >= 0] = labels[found[found >= 0]]
+        values, found = self.under.take(positions), self.runs.find(positions)
+        values[found >= 0] = self.run_labels[found[found >= 0]]
         return values
 
     @cached_property
     def patch(self) -> tuple[Array, Array]:  # type: ignore[override]
-        positions = np.union1d(self.under.patch[0], self.runs.positions())
-        return positions, self.take(positions)
+        order = np.argsort(self.runs.starts)
+        runs = self.runs.select(order)
+        positions, labels = runs.positions(), np.repeat(self.run_labels[order], runs.lengths)
+        at = np.searchsorted(positions, self.under.patch[0])
+        return np.insert(positions, at, self.under.patch[0]), np.insert(labels, at, self.under.patch[1])
 
 
 def overlay(
@@ -91,7 +88,7 @@ def overlay(
     hidden = layout.covered == areas
     table[hidden | (np.bincount(patch_basins, minlength=len(table)) == areas)] = 0
     table[layout.basins[layout.fills]] = piece_labels[layout.fills]
-    visible = ~hidden[patch_basins] & (layout.painted_pieces(positions) < 0) if len(positions) else slice(0)
+    visible = ~hidden[patch_basins] & (layout.runs.find(positions) < 0)
     under = Cut(base.basins, table, (positions[visible], patched[visible]))
     return CorrectedCut(under, layout.runs, piece_labels[layout.run_pieces])
 

@@ -63,7 +63,7 @@ def decide(scene: Scene, doubt: Doubt, *, keep: bool) -> Corrections:
     if first != second and not keep:
         return correct(scene, "merge", doubt.pixels)
     draft = Draft(scene)
-    box, mask = draft.take(first, positions[0])
+    box, mask = draft.take(first, positions[:1])
     hold = draft.hold_of(first)
     if not keep:
         draft.give(first, max(hold, Hold.WHOLE), box, mask)
@@ -76,7 +76,7 @@ def decide(scene: Scene, doubt: Doubt, *, keep: bool) -> Corrections:
         mask, other = sorted([parts == 1, parts == 2], key=np.count_nonzero, reverse=True)
         draft.give(next(draft.free_labels), hold, box, other)
     else:
-        draft.give(second, draft.hold_of(second), *draft.take(second, positions[1]))
+        draft.give(second, draft.hold_of(second), *draft.take(second, positions[1:]))
     draft.give(first, hold, box, mask)
     draft.reviewed.append(tuple(positions.tolist()))
     return draft.finish("keep")

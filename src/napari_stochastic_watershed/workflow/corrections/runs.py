@@ -34,11 +34,11 @@ class Runs(NamedTuple):
         return np.repeat(self.starts - before, self.lengths) + np.arange(self.lengths.sum())
 
     def find(self, positions: Array) -> Array:
-        """The run that holds each position, or -1. The runs must be in order."""
-        if len(self.starts) == 0:
-            return np.full(len(positions), -1)
-        at = np.searchsorted(self.starts, positions, "right") - 1
-        return np.where(positions < self.starts[at] + self.lengths[at], at, -1)
+        """The run that holds each flat position, or -1."""
+        order, found = np.argsort(positions, kind="stable"), np.full(len(positions), -1)
+        if len(positions):
+            _find(self.starts, self.lengths, positions[order].astype(np.int64), order, found)
+        return found
 
     def ends(self) -> Array:
         """The first and last position of each run."""
@@ -69,3 +69,18 @@ def _paint(starts: Array, lengths: Array, labels: Array, extent: Triple, corner:
             if corner[1] <= y < corner[1] + height:
                 for at in range(max(x - corner[2], 0), min(x + lengths[run] - corner[2], width)):
                     out[z - corner[0], y - corner[1], at] = labels[run]
+
+
+@kernel
+def _find(starts: Array, lengths: Array, positions: Array, order: Array, found: Array) -> None:
+    """Search the sorted positions for each run: there are often far fewer of them, and the runs need no order."""
+    for run in range(len(starts)):
+        start, stop = starts[run], starts[run] + lengths[run]
+        if start <= positions[-1] and stop > positions[0]:
+            at, high = 0, len(positions)
+            while at < high:
+                middle = (at + high) >> 1
+                at, high = (middle + 1, high) if positions[middle] < start else (at, middle)
+            while at < len(positions) and positions[at] < stop:
+                found[order[at]] = run
+                at += 1

@@ -17,7 +17,7 @@ from ..pipeline import Pipeline
 from ..recipe import Recipe
 from .layout import Layout
 from .overlay import CorrectedCut, overlay
-from .runs import Runs, box_around
+from .runs import Runs, box_around, within
 from .state import Corrections, Edits, Hold
 
 _BYTES_PER_OBJECT_PIXEL = 64
@@ -142,11 +142,11 @@ class Scene:
         taken = {*self.corrections.edits.reserved, *np.unique(shown[shown > span]).tolist()}
         return (label for label in count(span + 1) if label not in taken)
 
-    def find(self, label: int, near: int | None = None) -> tuple[Box, Array]:
-        """A box with a margin around an object, and its mask there. The search begins `near` a flat position."""
+    def find(self, label: int, near: Array | None = None) -> tuple[Box, Array]:
+        """A box with a margin around an object, and its mask there. The box also holds the flat positions `near`."""
         under, (runs, run_labels) = self._parts()
         grid, members = self.grid, under.table == label
-        start = np.array([0, grid.size - 1] if near is None else [near])
+        start = np.array([0, grid.size - 1]) if near is None else near
         known = [start, runs.select(run_labels == label).ends(), under.patch[0][under.patch[1] == label]]
         box = box_around(np.concatenate(known), grid.extent)
         area = self.hierarchy.partition.areas[members].sum()
@@ -158,6 +158,8 @@ class Scene:
                 break
             reach = tuple(max(1, side // 4) for side in box_shape(box))
         mask = self.cut.read(box) == label
+        if near is not None:
+            mask[within(near, box, grid.extent)] = True
         spans = (np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
         tight = tuple(slice(s.start + int(at[0]), s.start + int(at[-1]) + 1) for s, at in zip(box, spans, strict=True))
         box = grow(tight, (1, 1, 1), grid.extent)

@@ -12,8 +12,8 @@ from ...core.space import Space
 from ...core.tables import look_up
 from .scene import Scene
 
-#: A part is a sliver if it is under this share of a typical object, and also of the pixels nearest to its seeds.
-_SLIVER = 0.4
+#: A part is a sliver below these shares of both a typical object and the ball that fits around its seed.
+_SLIVER_OF_OBJECT, _SLIVER_OF_BALL = 0.15, 0.4
 #: Against climbing the object's whole relief, the cost of walking its diameter.
 _WALK = 2.0
 
@@ -21,15 +21,16 @@ _WALK = 2.0
 def share(scene: Scene, box: Box, mask: Array, seeds: Array) -> Array:
     """Give each pixel of the mask a seed's int32 label: along the hierarchy's contours if there are fitting ones."""
     parts = along_contours(scene, box, mask, seeds)
-    labels, grid = np.unique(seeds[seeds > 0]), scene.grid
-    if parts is None:
-        return _by_distance(scene, box, mask, seeds)
-    sizes = np.bincount(parts[mask])[labels]
-    small = sizes * grid.pixel_size < _SLIVER * grid.ball_size(scene.object_size)
-    if not small.any():
-        return parts
-    nearest = _by_distance(scene, box, mask, seeds)
-    return nearest if np.any(small & (sizes < _SLIVER * np.bincount(nearest[mask])[labels])) else parts
+    return _by_distance(scene, box, mask, seeds) if parts is None or _has_sliver(scene, mask, seeds, parts) else parts
+
+
+def _has_sliver(scene: Scene, mask: Array, seeds: Array, parts: Array) -> bool:
+    grid = scene.grid
+    sizes = np.bincount(parts.reshape(-1)) * grid.pixel_size
+    small, radii = sizes < _SLIVER_OF_OBJECT * grid.ball_size(scene.object_size), np.zeros(len(sizes))
+    if small[1:].any():
+        np.maximum.at(radii, seeds[seeds > 0], inner_distances(scene, mask)[seeds > 0])
+    return bool(np.any(small & (sizes < _SLIVER_OF_BALL * grid.ball_size(1) * (2 * radii) ** grid.ndim)))
 
 
 def along_contours(scene: Scene, box: Box, mask: Array, seeds: Array) -> Array | None:
@@ -54,8 +55,11 @@ def _by_distance(scene: Scene, box: Box, mask: Array, seeds: Array) -> Array:
     offsets = grid.neighbors(2)
     diameter = (np.count_nonzero(mask) * grid.pixel_size / grid.ball_size(1)) ** (1 / max(grid.ndim, 1))
     lengths = np.linalg.norm(offsets * finite_steps(grid), axis=1) * _WALK / diameter
+    # A seed deep inside starts ahead, so that a bud does not take a bite of the body.
+    starts = np.flatnonzero(seeds)
+    leads = inner_distances(scene, mask).reshape(-1)[starts].astype(float) * -0.5 * _WALK / diameter
     parts = seeds.copy()
-    _spread(heights, offsets, lengths, np.flatnonzero(seeds), np.where(mask & (seeds == 0), np.inf, 0), parts)
+    _spread(heights, offsets, lengths, starts, leads, np.where(mask & (seeds == 0), np.inf, -np.inf), parts)
     if (lost := mask & (parts == 0)).any():  # parts of the object that hold no seed
         from scipy.ndimage import distance_transform_edt
 
@@ -64,20 +68,24 @@ def _by_distance(scene: Scene, box: Box, mask: Array, seeds: Array) -> Array:
     return parts
 
 
-def counter_seeds(scene: Scene, box: Box, mask: Array, clicked: Array) -> Array:
-    """The cores of what is not the clicked part of an object, as a mask. It is empty if all the object is clicked."""
+def counter_seeds(scene: Scene, box: Box, mask: Array, clicked: Array) -> tuple[Array, bool]:
+    """The cores of what is not the clicked part of an object, as a mask; and whether the click is in its only core.
+
+    The mask is empty only if all the object is clicked.
+    """
     grid = scene.grid
     depths = inner_distances(scene, mask)
     click = np.unravel_index(np.argmax(depths * clicked), mask.shape)
     # The clicked part's body is the largest inscribed ball that holds the click well inside.
     from_click = distances_from(click, mask.shape, grid)
-    center = np.unravel_index(np.argmax(depths * (from_click <= 0.7 * depths)), mask.shape)
+    center = np.unravel_index(np.argmax(depths * (from_click <= 0.55 * depths)), mask.shape)
     radius, from_center = depths[center], distances_from(center, mask.shape, grid)
-    cores = _peaks(depths) & (from_center > radius + 0.3 * depths) & (depths > 0.4 * radius) & ~clicked
+    cores = _peaks(depths) & (from_center > radius + 0.3 * depths) & (depths > 0.55 * radius) & ~clicked
+    is_central = not cores.any() and depths[click] >= 0.6 * depths.max()
     if not cores.any():
         scores = np.where(mask & ~clicked, np.minimum(depths, from_click / 2), 0)
         cores.reshape(-1)[np.argmax(scores)] = scores.any()
-    return cores
+    return cores, bool(is_central)
 
 
 def inner_distances(scene: Scene, mask: Array) -> Array:
@@ -108,14 +116,17 @@ def _peaks(values: Array) -> Array:
 
 
 @kernel
-def _spread(heights: Array, offsets: Array, lengths: Array, seeds: Array, costs: Array, labels: Array) -> None:
-    """Dijkstra's algorithm. Pixels whose cost is 0 at the start keep their label."""
+def _spread(
+    heights: Array, offsets: Array, lengths: Array, seeds: Array, leads: Array, costs: Array, labels: Array
+) -> None:
+    """Dijkstra's algorithm. Pixels whose cost is minus infinity keep their label."""
     depth, height, width = labels.shape
-    heap = [(0.0, seed) for seed in seeds]
+    heap = [(leads[i], seeds[i]) for i in range(len(seeds))]
+    heapq.heapify(heap)
     while len(heap):
         cost, index = heapq.heappop(heap)
         z, y, x = index // (height * width), index // width % height, index % width
-        for k in range(len(offsets) if cost <= costs[z, y, x] else 0):
+        for k in range(len(offsets) if cost <= costs[z, y, x] or costs[z, y, x] == -np.inf else 0):
             nz, ny, nx = z + offsets[k, 0], y + offsets[k, 1], x + offsets[k, 2]
             if 0 <= nz < depth and 0 <= ny < height and 0 <= nx < width:
                 offered = cost + lengths[k] + abs(heights[nz, ny, nx] - heights[z, y, x])

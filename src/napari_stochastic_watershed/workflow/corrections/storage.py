@@ -78,4 +78,4 @@ def holding(scene: Scene, wanted: Array) -> tuple[Corrections, int]:
             edits, marks=tuple(marks), reserved=edits.reserved | labels, shape=scene.grid.shape, name="reopen"
         )
         corrections = scene.corrections.then(replace(edits, count=edits.count + 1))
-    return corrections, np.count_nonzero(np.unique(wanted[held]))
+    return corrections, int(np.count_nonzero(np.unique(wanted[held])))

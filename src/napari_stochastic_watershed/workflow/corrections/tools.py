@@ -12,7 +12,7 @@ from ...core.markers import BACKGROUND, flat_positions
 from ..pipeline import Pipeline
 from ..recipe import Recipe, Regions, Threshold
 from .draft import Draft
-from .outline import outline
+from .outline import completion, outline
 from .runs import within
 from .scene import Corrector, Scene
 from .sharing import counter_seeds, no_seeds, share
@@ -28,7 +28,8 @@ _NO_OBJECT = "There is no object there. Click on one."
 def correct(scene: Scene, tool: Tool, points: Any) -> Corrections:
     """Apply a tool to clicks, or to the pixels of a stroke, as one step. Other objects keep their pixels and ids.
 
-    - "new": one object at the points. Inside an object it takes the clicked part; on the background it is outlined.
+    - "new": one object at the points. On the background it is outlined from the image. Inside an object it takes
+      the clicked part, or completes the object if that is a fragment of what the image shows.
     - "merge": the objects at the points become one. A point on the background adds what is outlined there.
     - "split": each point gets its own part of the object that it is in.
     - "trim": the clicked part of an object becomes background.
@@ -46,7 +47,7 @@ def correct(scene: Scene, tool: Tool, points: Any) -> Corrections:
     if tool in ("delete", "lock"):
         for label, first in zip(*np.unique(shown, return_index=True), strict=True):
             if label:
-                draft.give(int(label) * (tool == "lock"), Hold.LOCKED, *draft.take(int(label), positions[first]))
+                draft.give(int(label) * (tool == "lock"), Hold.LOCKED, *draft.take(int(label), positions[[first]]))
     elif tool == "split":
         positions, shown = _distinct(positions[shown > 0], shown[shown > 0])
         crowded = np.isin(shown, np.sort(shown)[1:][np.diff(np.sort(shown)) == 0])
@@ -117,14 +118,19 @@ def _assign(draft: Draft, positions: Array, strokes: Array, *, carve: bool = Fal
     for group in group_indices(shown):
         label, at, own = int(shown[group[0]]), positions[group], strokes[group]
         if label == 0:
-            _outline_strokes(draft.scene, at, own, parts)
+            _outline_strokes(draft.scene, positions, strokes, shown == 0, parts)
             continue
-        box, mask = draft.take(label, int(at[0]))
+        box, mask = draft.take(label, at)
         present, index = np.unique(own, return_inverse=True)
         seeds = no_seeds(box)
         seeds[within(at, box, draft.scene.grid.extent)] = index + 1
         if len(present) == 1 and (own[0] == BACKGROUND or (carve and np.all(shown[strokes == own[0]] == label))):
-            seeds[counter_seeds(draft.scene, box, mask, seeds > 0)] = 2
+            cores, is_central = counter_seeds(draft.scene, box, mask, seeds > 0)
+            may_complete = is_central and own[0] > 0 and len(positions) == 1
+            if may_complete and (added := completion(draft.scene, label, at[0], int(mask.sum()))):
+                parts[own[0]].append((0, *added))
+            else:
+                seeds[cores] = 2
         shares = share(draft.scene, box, mask, seeds) if seeds.max() > 1 else mask
         for number, stroke in enumerate(present.tolist(), 1):
             parts[stroke].append((label, box, shares == number))
@@ -136,12 +142,14 @@ def _assign(draft: Draft, positions: Array, strokes: Array, *, carve: bool = Fal
 
 
 def _outline_strokes(
-    scene: Scene, positions: Array, strokes: Array, parts: dict[int, list[tuple[int, Box, Array]]]
+    scene: Scene, positions: Array, strokes: Array, outside: Array, parts: dict[int, list[tuple[int, Box, Array]]]
 ) -> None:
     """Outline each stroke on the background. Strokes within one outline share it, and no pixel is given twice."""
-    extent, waiting, given = scene.grid.extent, np.ones(len(positions), bool), np.empty(0, np.int64)
+    extent, waiting, given = scene.grid.extent, outside, np.empty(0, np.int64)
     while (left := strokes[waiting & (strokes > 0)]).size:
-        box, mask = outline(scene, positions[waiting & (strokes == left[0])])
+        box, mask = outline(
+            scene, positions[waiting & (strokes == left[0])], positions[~outside & (strokes == left[0])]
+        )
         pixels = flat_positions(np.flatnonzero(mask), box, extent)
         near = given[(given >= pixels[0]) & (given <= pixels[-1])]
         mask[within(pixels[np.isin(pixels, near)], box, extent)] = False

@@ -1,0 +1,32 @@
+"""Brush strokes on the labels themselves, as a correction."""
+
+import numpy as np
+
+from ...core.feedback import InputError
+from ...core.fields import group_indices
+from ...core.grid import Array
+from ...core.markers import flat_positions
+from .draft import Draft
+from .scene import Scene
+from .state import Corrections, Hold
+
+
+def paint(scene: Scene, positions: Array, labels: Array) -> Corrections:
+    """Give the pixels at distinct flat positions these labels, as one step.
+
+    An object that is painted with is locked, and so are erased pixels. One that only loses pixels stays whole.
+    """
+    if len(positions) == 0:
+        return scene.corrections
+    if labels.min() < 0:
+        raise InputError("A painted label is negative. Paint with a label above 0, or erase.")
+    draft, painted_with = Draft(scene), set(np.unique(labels).tolist())
+    for label in (painted_with | set(np.unique(scene.cut.take(positions)).tolist())) & set(scene.ids().tolist()):
+        box, mask = draft.take(label)
+        left = np.setdiff1d(flat_positions(np.flatnonzero(mask), box, scene.grid.extent), positions, assume_unique=True)
+        draft.give_positions(
+            label, Hold.LOCKED if label in painted_with else max(draft.hold_of(label), Hold.WHOLE), left
+        )
+    for group in group_indices(labels):
+        draft.give_positions(int(labels[group[0]]), Hold.LOCKED, positions[group])
+    return draft.finish("painting")
