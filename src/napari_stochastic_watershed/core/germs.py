@@ -99,8 +99,14 @@ class Germs:
                 return binomial_odds(shares[batch, 0], shares[batch, 1], float(self.count or 0))
             return poisson_odds(expected * shares[batch, 0], expected * shares[batch, 1])
 
-        odds = np.concatenate(map_threads(odds_of, split(len(shares), len(shares) // _BATCH + 1)))
-        return hierarchy.reweighted(from_odds(odds), odds)
+        weights, odds = np.empty((2, len(shares)))
+
+        def fill(batch: slice) -> None:
+            odds[batch] = odds_of(batch)
+            weights[batch] = from_odds(odds[batch])
+
+        map_threads(fill, split(len(shares), len(shares) // _BATCH + 1))
+        return hierarchy.reweighted(weights, odds)
 
     def _shares(self, hierarchy: Hierarchy) -> Array:
         """(m, 2): the part of all germs that falls, or fits, in each side of each edge."""

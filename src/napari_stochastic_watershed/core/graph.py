@@ -17,7 +17,7 @@ from .feedback import stage
 from .fields import Field, box_corner, box_shape, grow, relative
 from .grid import Array, Triple
 from .jit import inline, kernel
-from .ordering import row_order
+from .ordering import row_order, take_rows
 from .space import Space
 from .tables import Range, fixed_point_one
 from .tree import spanning_forest
@@ -66,7 +66,7 @@ def find_borders(space: Space, basins: Labeling, relief: Field, offsets: Array, 
     scan = _Scan(space, basins, relief, offsets, heights)
     parts = space.map(lambda tile: _one_row_each(scan(tile)))
     borders = parts[0] if len(parts) == 1 else _one_row_each(_concatenate(parts))
-    return borders.take(row_order(borders, range(HEIGHT, PLACE + 1)), axis=0)
+    return take_rows(borders, row_order(borders, range(HEIGHT, PLACE + 1)))
 
 
 def _concatenate(parts: list[Array]) -> Array:
@@ -78,11 +78,11 @@ def _concatenate(parts: list[Array]) -> Array:
 
 def _lightest_forest(borders: Array) -> Array:
     order = row_order(borders, range(HEIGHT, PLACE + 1))
-    return borders.take(order[spanning_forest(basin_pairs(borders).take(order, axis=0))], axis=0)
+    return take_rows(borders, order[spanning_forest(take_rows(basin_pairs(borders), order))])
 
 
 def _one_row_each(borders: Array) -> Array:
-    borders = borders.take(row_order(borders, range(PAIR, PLACE + 1)), axis=0)
+    borders = take_rows(borders, row_order(borders, range(PAIR, PLACE + 1)))
     firsts = np.flatnonzero(np.diff(borders[:, PAIR], prepend=-1))
     merged = borders.take(firsts, axis=0)
     merged[:, TOTAL:] = np.add.reduceat(borders[:, TOTAL:], firsts, axis=0)

@@ -11,7 +11,7 @@ from .fields import Field, MappedField
 from .graph import basin_pairs
 from .grid import Array
 from .markers import Markers
-from .ordering import row_order, sortable
+from .ordering import row_order, sortable, take_rows
 from .partition import Partition
 from .spans import Spans
 from .tables import look_up
@@ -104,13 +104,13 @@ class Hierarchy:
         keys = (weights if odds is None else odds).copy()
         keys[: self.contracted] = -np.inf
         order = row_order(sortable(keys)[:, None])
-        weights = weights[order]
+        weights = take_rows(weights, order)
         weights[: self.contracted] = 0
         return Hierarchy(
             self.partition,
-            self.forest.take(order, axis=0),
+            take_rows(self.forest, order),
             np.maximum.accumulate(weights),
-            odds=None if odds is None else keys[order],
+            odds=None if odds is None else take_rows(keys, order),
             contracted=self.contracted,
         )
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from .grid import Array
 from .jit import inline, kernel
+from .threads import map_threads, shares
 
 
 def sortable(values: Array) -> Array:
@@ -28,6 +29,13 @@ def row_order(table: Array, columns: range | None = None) -> Array:
     packed.view(np.uint64).sort()
     _settle_ties(packed, index_bits, table, columns.start, columns.stop, np.empty_like(packed))
     return packed
+
+
+def take_rows(table: Array, rows: Array) -> Array:
+    """`table[rows]` on all threads, since scattered rows keep a core waiting for memory."""
+    out = np.empty((len(rows), *table.shape[1:]), table.dtype)
+    map_threads(lambda share: table.take(rows[share], axis=0, out=out[share], mode="clip"), shares(len(rows)))
+    return out
 
 
 @inline

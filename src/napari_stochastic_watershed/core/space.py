@@ -19,7 +19,7 @@ from .threads import map_threads, split, thread_count
 Result = TypeVar("Result")
 
 _SMALLEST_SLAB = 1 << 16
-_USUAL_SLAB = 1 << 22
+_USUAL_SLAB = 1 << 21
 _LARGEST_SLAB = 1 << 30  # kernels index a tile with int32
 _USUAL_THICKNESS = 32  # thinner slabs are mostly halo
 

@@ -87,8 +87,8 @@ def label_sums(space: Space, labels: Field, count: int, values: Field | None = N
     def tile_sums(ids: Array, weights: Array | None = None) -> tuple[Array, Array]:
         sums = np.zeros(count + 1, np.int64)
         flat = np.empty(0, np.float32) if weights is None else weights.reshape(-1)
-        _add(ids.reshape(-1).view(np.uint32), flat, one, sums)
-        present = np.flatnonzero(sums)
+        present = np.empty(min(ids.size, count + 1), np.int32)
+        present = present[: _add(ids.reshape(-1).view(np.uint32), flat, one, sums, present)].copy()
         return present, sums[present]
 
     total = np.zeros(count + 1, np.int64)
@@ -98,12 +98,16 @@ def label_sums(space: Space, labels: Field, count: int, values: Field | None = N
 
 
 @kernel
-def _add(labels: Array, values: Array, one: float, sums: Array) -> None:
-    if len(values) == 0:
-        for i in range(len(labels)):
-            sums[labels[i]] += 1
-    for i in range(len(values)):
-        sums[labels[i]] += np.int64(values[i] * one + 0.5) if values[i] > 0 else 0
+def _add(labels: Array, values: Array, one: float, sums: Array, present: Array) -> int:
+    """Also list the labels that get a sum, so that a small tile need not search all of them."""
+    count = 0
+    for i in range(len(labels)):
+        term = 1 if len(values) == 0 else int(values[i] * one + 0.5) if values[i] > 0 else 0
+        if sums[labels[i]] == 0 and term:
+            present[count] = labels[i]
+            count += 1
+        sums[labels[i]] += term
+    return count
 
 
 def label_minima(space: Space, labels: Field, count: int, values: Field) -> Array:

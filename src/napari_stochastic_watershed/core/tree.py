@@ -9,8 +9,11 @@ import numpy as np
 
 from .grid import Array
 from .jit import Integer, inline, kernel
+from .prefetch import prefetch
 
 SUM, MINIMUM, MAXIMUM = range(3)
+
+_AHEAD = 32
 
 
 def spanning_forest(pairs: Array) -> Array:
@@ -25,8 +28,7 @@ def spanning_forest(pairs: Array) -> Array:
 def _merge(pairs: Array, basins: int) -> tuple[Array, Array]:
     most = min(len(pairs), basins)
     kept, children = np.empty(most, np.int64), np.empty((most, 2), np.int32)
-    parents = np.arange(basins + 1, dtype=np.uint32)
-    count = _kruskal(pairs.view(np.uint32), parents, parents.copy(), kept, children)
+    count = _kruskal(pairs.view(np.uint32), np.arange(-1, -basins - 2, -1, dtype=np.int32), kept, children)
     return kept[:count], children[:count]
 
 
@@ -101,17 +103,34 @@ def _root(parents: Array, node: Integer) -> Integer:
     return node
 
 
+@inline
+def _top(links: Array, node: Integer) -> Integer:
+    while links[node] >= 0:
+        parent = np.uint32(links[node])
+        if links[parent] < 0:
+            return parent
+        links[node] = links[parent]
+        node = np.uint32(links[parent])
+    return node
+
+
 @kernel
-def _kruskal(pairs: Array, parents: Array, tops: Array, kept: Array, children: Array) -> int:
-    count = 0
+def _kruskal(pairs: Array, links: Array, kept: Array, children: Array) -> int:
+    """`links` holds each basin's parent, or for a root the complement of its region's node: one array misses less."""
+    count, base = 0, np.int64(links.ctypes.data)
     for i in range(len(pairs)):
-        a, b = _root(parents, pairs[i, 0]), _root(parents, pairs[i, 1])
+        if i + _AHEAD < len(pairs):
+            prefetch(base + 4 * np.int64(pairs[i + _AHEAD, 0]))
+            prefetch(base + 4 * np.int64(pairs[i + _AHEAD, 1]))
+            prefetch(base + 4 * np.int64(links[pairs[i + _AHEAD // 2, 0]]))
+            prefetch(base + 4 * np.int64(links[pairs[i + _AHEAD // 2, 1]]))
+        a, b = _top(links, pairs[i, 0]), _top(links, pairs[i, 1])
         if a != b:
-            kept[count], children[count, 0], children[count, 1] = i, tops[a], tops[b]
+            kept[count], children[count, 0], children[count, 1] = i, ~links[a], ~links[b]
             # The region made later is usually the larger, so hanging the other below it keeps paths short.
-            root = a if tops[a] > tops[b] else b
-            parents[a] = parents[b] = root
-            tops[root] = len(parents) + count
+            root = a if links[a] < links[b] else b
+            links[a] = links[b] = root
+            links[root] = ~(len(links) + count)
             count += 1
     return count
 
