@@ -181,6 +181,8 @@ def test_cells_keep_the_ids_of_their_nuclei():
     a, b, c, d = cells(after(scene, "split", (0, 8), (0, 14)))
     assert (a, b, d) == (40, 40, 50)
     assert c not in (0, 40, 50)
+    scene.pipeline.inputs["nuclei"] = 2 * markers
+    assert cells(scene.corrector.show(recipe)) == [80, 80, 80, 100]
 
 
 def test_review_goes_outward_from_the_level_and_ends():

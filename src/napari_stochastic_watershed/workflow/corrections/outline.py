@@ -4,7 +4,6 @@ import numpy as np
 
 from ...core.fields import Box, grow
 from ...core.grid import Array
-from ..recipe import Keep
 from .rays import star_outline
 from .runs import box_around, within
 from .scene import Corrector, Scene
@@ -21,7 +20,8 @@ def outline(scene: Scene, positions: Array, beside: Array) -> tuple[Box, Array]:
     """
     from scipy import ndimage
 
-    extent, unfiltered = scene.grid.extent, scene.recipe.replace(keep=Keep())
+    keep = scene.recipe.keep.replace(min_size=0, max_size=None, at_edge=True)
+    extent, unfiltered = scene.grid.extent, scene.recipe.replace(keep=keep)
     plain = scene.base if unfiltered == scene.recipe else scene.pipeline.cut(unfiltered)
     if label := int(plain.take(positions[:1])[0]):  # the recipe has the object: it was deleted or not kept
         box, mask = Corrector(scene.pipeline).show(unfiltered).find(label, positions)

@@ -10,9 +10,8 @@ from ...core.graph import pass_pixels
 from ...core.grid import Array
 from ..recipe import Regions, Strength
 from .draft import Draft
-from .runs import within
 from .scene import Scene
-from .sharing import along_contours, no_seeds, share
+from .sharing import along_contours, seeds_in, share
 from .state import Corrections, Hold
 from .tools import correct
 
@@ -69,8 +68,7 @@ def decide(scene: Scene, doubt: Doubt, *, keep: bool) -> Corrections:
         draft.give(first, max(hold, Hold.WHOLE), box, mask)
         return draft.finish("merge")
     if first == second:
-        seeds = no_seeds(box)
-        seeds[within(positions, box, scene.grid.extent)] = 1, 2
+        seeds, _ = seeds_in(box, scene.grid.extent, positions, np.arange(2))
         parts = along_contours(scene, box, mask, seeds)
         parts = share(scene, box, mask, seeds) if parts is None else parts
         mask, other = sorted([parts == 1, parts == 2], key=np.count_nonzero, reverse=True)

@@ -14,7 +14,7 @@ from ...core.fields import Box, MappedField, box_shape, grow
 from ...core.grid import Array, Grid, require_memory
 from ...core.hierarchy import Hierarchy
 from ..pipeline import Pipeline
-from ..recipe import Recipe
+from ..recipe import Input, Recipe
 from .layout import Layout
 from .overlay import CorrectedCut, overlay
 from .runs import Runs, box_around, within
@@ -28,7 +28,7 @@ class Corrector:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
-        self._base: tuple[Recipe, Hierarchy, Cut] | None = None
+        self._base: tuple[Recipe, Any, Hierarchy, Cut] | None = None
         self._shown: tuple[Cut, Edits, Cut] | None = None
         self._layout: Layout | None = None
         self._finest: tuple[Hierarchy, Array] | None = None
@@ -42,9 +42,10 @@ class Corrector:
                 f"The corrections were made on an image of shape {edits.shape}, but this one has {shape}. "
                 "Choose that image, or clear the corrections."
             )
-        if self._base is None or self._base[0] != recipe:
-            self._base = recipe, self.pipeline.hierarchy(recipe), self.pipeline.cut(recipe)
-        _, hierarchy, base = self._base
+        markers = self.pipeline.inputs.get(recipe.markers.name) if isinstance(recipe.markers, Input) else None
+        if self._base is None or self._base[0] != recipe or self._base[1] is not markers:
+            self._base = recipe, markers, self.pipeline.hierarchy(recipe), self.pipeline.cut(recipe)
+        *_, hierarchy, base = self._base
         if self._shown is None or self._shown[0] is not base or self._shown[1] is not edits:
             self._shown = base, edits, self._overlay(recipe, hierarchy, base, edits)
         return Scene(self, recipe, corrections, hierarchy, base, self._layout if edits.marks else None, self._shown[2])

@@ -6,10 +6,11 @@ import numpy as np
 
 from ...core.distance import distance_map
 from ...core.fields import Box, SourceField, box_shape, whole
-from ...core.grid import Array, Grid
+from ...core.grid import Array, Grid, Triple
 from ...core.jit import kernel
 from ...core.space import Space
 from ...core.tables import look_up
+from .runs import within
 from .scene import Scene
 
 #: A part is a sliver below these shares of both a typical object and the ball that fits around its seed.
@@ -20,6 +21,8 @@ _WALK = 2.0
 
 def share(scene: Scene, box: Box, mask: Array, seeds: Array) -> Array:
     """Give each pixel of the mask a seed's int32 label: along the hierarchy's contours if there are fitting ones."""
+    if seeds.max() == 1:
+        return mask.astype(np.int32)
     parts = along_contours(scene, box, mask, seeds)
     return _by_distance(scene, box, mask, seeds) if parts is None or _has_sliver(scene, mask, seeds, parts) else parts
 
@@ -105,8 +108,12 @@ def finite_steps(grid: Grid) -> Array:
     return np.nan_to_num(grid.steps, posinf=1)
 
 
-def no_seeds(box: Box) -> Array:
-    return np.zeros(box_shape(box), np.int32)
+def seeds_in(box: Box, extent: Triple, positions: Array, strokes: Array) -> tuple[Array, list[int]]:
+    """Seeds numbered from 1 in the array of a box, and the stroke of each number."""
+    present, index = np.unique(strokes, return_inverse=True)
+    seeds = np.zeros(box_shape(box), np.int32)
+    seeds[within(positions, box, extent)] = index + 1
+    return seeds, present.tolist()
 
 
 def _peaks(values: Array) -> Array:

@@ -1,6 +1,7 @@
 """The corrections that clicks, scribbles and detections make."""
 
 from dataclasses import replace
+from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
@@ -15,14 +16,17 @@ from .draft import Draft
 from .outline import completion, outline
 from .runs import within
 from .scene import Corrector, Scene
-from .sharing import counter_seeds, no_seeds, share
+from .sharing import counter_seeds, seeds_in, share
 from .state import Corrections, Hold
 
 Tool = Literal["new", "merge", "split", "trim", "delete", "lock", "release"]
 #: The least number of points that each tool takes.
 CLICKS: dict[Tool, int] = {"new": 1, "merge": 2, "split": 2, "trim": 1, "delete": 1, "lock": 1, "release": 1}
 
-_NO_OBJECT = "There is no object there. Click on one."
+#: For each stroke, its parts: the label that they had, a box, and a mask in it.
+_Parts = dict[int, list[tuple[int, Box, Array]]]
+#: In an object split more ways than this, the user has hardly looked at every border.
+_MOST_REVIEWED = 8
 
 
 def correct(scene: Scene, tool: Tool, points: Any) -> Corrections:
@@ -43,7 +47,7 @@ def correct(scene: Scene, tool: Tool, points: Any) -> Corrections:
         return _release(scene, positions)
     draft, shown = Draft(scene), scene.cut.take(positions)
     if tool != "new" and not shown.any():
-        raise InputError(_NO_OBJECT)
+        raise InputError("There is no object there. Click on one.")
     if tool in ("delete", "lock"):
         for label, first in zip(*np.unique(shown, return_index=True), strict=True):
             if label:
@@ -112,53 +116,44 @@ def _assign(draft: Draft, positions: Array, strokes: Array, *, carve: bool = Fal
 
     With `carve`, a stroke that is alone in one object takes only the part around it.
     """
-    shown = draft.scene.cut.take(positions)
-    parts: dict[int, list[tuple[int, Box, Array]]] = {stroke: [] for stroke in np.unique(strokes).tolist()}
-    rest = int(strokes.max(initial=0)) + 1
+    scene, shown = draft.scene, draft.scene.cut.take(positions)
+    parts: _Parts = {stroke: [] for stroke in np.unique(strokes).tolist()}
+    _outline_strokes(scene, positions, strokes, shown == 0, parts)
     for group in group_indices(shown):
         label, at, own = int(shown[group[0]]), positions[group], strokes[group]
         if label == 0:
-            _outline_strokes(draft.scene, positions, strokes, shown == 0, parts)
             continue
         box, mask = draft.take(label, at)
-        present, index = np.unique(own, return_inverse=True)
-        seeds = no_seeds(box)
-        seeds[within(at, box, draft.scene.grid.extent)] = index + 1
+        seeds, present = seeds_in(box, scene.grid.extent, at, own)
         if len(present) == 1 and (own[0] == BACKGROUND or (carve and np.all(shown[strokes == own[0]] == label))):
-            cores, is_central = counter_seeds(draft.scene, box, mask, seeds > 0)
+            cores, is_central = counter_seeds(scene, box, mask, seeds > 0)
             may_complete = is_central and own[0] > 0 and len(positions) == 1
-            if may_complete and (added := completion(draft.scene, label, at[0], int(mask.sum()))):
+            if may_complete and (added := completion(scene, label, at[0], int(mask.sum()))):
                 parts[own[0]].append((0, *added))
             else:
                 seeds[cores] = 2
-        shares = share(draft.scene, box, mask, seeds) if seeds.max() > 1 else mask
-        for number, stroke in enumerate(present.tolist(), 1):
+        shares = share(scene, box, mask, seeds)
+        for number, stroke in enumerate(present, 1):
             parts[stroke].append((label, box, shares == number))
-        for piece in _connected(shares > len(present)):
-            parts[rest], rest = [(label, box, piece)], rest + 1
-        firsts = at[np.unique(index, return_index=True)[1]].tolist()
-        draft.reviewed += [(a, b) for i, a in enumerate(firsts[:8]) for b in firsts[:i]]
+        for rest in _connected(shares > len(present)):
+            parts[max(0, *parts) + 1] = [(label, box, rest)]
+        draft.reviewed += combinations(at[np.unique(own, return_index=True)[1][:_MOST_REVIEWED]].tolist(), 2)
     _give(draft, parts)
 
 
-def _outline_strokes(
-    scene: Scene, positions: Array, strokes: Array, outside: Array, parts: dict[int, list[tuple[int, Box, Array]]]
-) -> None:
+def _outline_strokes(scene: Scene, positions: Array, strokes: Array, outside: Array, parts: _Parts) -> None:
     """Outline each stroke on the background. Strokes within one outline share it, and no pixel is given twice."""
     extent, waiting, given = scene.grid.extent, outside, np.empty(0, np.int64)
     while (left := strokes[waiting & (strokes > 0)]).size:
-        box, mask = outline(
-            scene, positions[waiting & (strokes == left[0])], positions[~outside & (strokes == left[0])]
-        )
+        own = strokes == left[0]
+        box, mask = outline(scene, positions[waiting & own], positions[~outside & own])
         pixels = flat_positions(np.flatnonzero(mask), box, extent)
         near = given[(given >= pixels[0]) & (given <= pixels[-1])]
         mask[within(pixels[np.isin(pixels, near)], box, extent)] = False
         inside = waiting & np.isin(positions, pixels)
-        present, index = np.unique(strokes[inside], return_inverse=True)
-        seeds = no_seeds(box)
-        seeds[within(positions[inside], box, extent)] = index + 1
-        shares = share(scene, box, mask, seeds) if len(present) > 1 else mask
-        for number, stroke in enumerate(present.tolist(), 1):
+        seeds, present = seeds_in(box, extent, positions[inside], strokes[inside])
+        shares = share(scene, box, mask, seeds)
+        for number, stroke in enumerate(present, 1):
             parts[stroke].append((0, box, shares == number))
         waiting, given = waiting & ~inside, np.append(given, pixels)
 
@@ -170,7 +165,7 @@ def _connected(mask: Array) -> list[Array]:
     return [parts == number for number in range(1, count + 1)]
 
 
-def _give(draft: Draft, parts: dict[int, list[tuple[int, Box, Array]]]) -> None:
+def _give(draft: Draft, parts: _Parts) -> None:
     """Each former label goes to the stroke with the largest part of it; strokes that get none take a free label."""
     labels, heirs = {BACKGROUND: 0}, {0}
     sizes = [(-np.count_nonzero(mask), stroke, former) for stroke in parts for former, _, mask in parts[stroke]]
