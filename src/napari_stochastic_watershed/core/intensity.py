@@ -1,29 +1,45 @@
 """Channels brought to 0..1, and filters that keep NaN from spreading."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
+from .estimates import noise_level
 from .fields import Field, MappedField
 from .filters import gradient_field, smooth_field
 from .grid import Array
+from .sampling import Views
 from .space import Space
 from .tables import rescaled, value_range
 
+Value = TypeVar("Value")
+
 _NAN = np.float32("nan")
+#: Keeps the optical density of the darkest pixels finite.
+_STRAY_LIGHT = 0.1
 
 
 def _first_known(values: Array, fallback: Array) -> Array:
     return np.where(np.isnan(values), fallback, values)
 
 
-class Intensity(NamedTuple):
+def _stain(red: Array, green: Array) -> Array:
+    """Hematoxylin absorbs red and green. Eosin and blood absorb green alone, so green counts only with some red."""
+    red, green = (np.log((1 + _STRAY_LIGHT) / (light + _STRAY_LIGHT)) for light in (red, green))
+    return (red + np.minimum(green, 3 * red)) / (2 * math.log(1 + 1 / _STRAY_LIGHT))
+
+
+@dataclass(frozen=True, eq=False)
+class Intensity:
     """Float32 channels in 0..1, with NaN for missing values unless `complete`."""
 
     space: Space
     channels: Sequence[Field]
     complete: bool
+    _known: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, space: Space, channels: Sequence[Field]) -> "Intensity":
@@ -36,9 +52,38 @@ class Intensity(NamedTuple):
         gray = self.channels[0]
         if len(self.channels) > 1:
             gray = MappedField(lambda *parts: sum(parts[1:], parts[0]) / len(parts), *self.channels, dtype=np.float32)
-        return self._replace(
-            channels=[MappedField(lambda part: 1 - part, gray, dtype=np.float32) if inverted else gray]
-        )
+        return self.showing(MappedField(lambda part: 1 - part, gray, dtype=np.float32) if inverted else gray)
+
+    def showing(self, *channels: Field) -> "Intensity":
+        """Other channels, derived from these, with the same pixels missing."""
+        return replace(self, channels=channels)
+
+    def once(self, name: Hashable, estimate: Callable[[], Value], given: Hashable = None) -> Value:
+        """Remember an estimate from this image under a name, until it is asked for with something else `given`."""
+        if name not in self._known or self._known[name][0] != given:
+            self._known[name] = given, estimate()
+        return self._known[name][1]
+
+    @property
+    def is_color(self) -> bool:
+        """Whether the channels can be red, green and blue, with or without alpha."""
+        return len(self.channels) in (3, 4)
+
+    def stain(self) -> "Intensity":
+        """The optical density of a blue or purple nuclear stain; in an image without colors, the darkness."""
+        if not self.is_color:
+            return self.gray(inverted=True)
+        return self.showing(MappedField(_stain, *self.channels[:2], dtype=np.float32))
+
+    @property
+    def views(self) -> Views:
+        """Samples of the gray image."""
+        return self.once("views", lambda: Views.of(self.space, *self.gray().channels))
+
+    @property
+    def noise(self) -> float:
+        """The deviation of the gray image's noise."""
+        return self.once("noise", lambda: noise_level(self.views.window))
 
     def smoothed(self, sigma: float) -> Field:
         """The smoothed gray image, as a stored field."""

@@ -1,18 +1,130 @@
-"""The relief that splits touching objects."""
+"""Finding bright objects on an uneven background, and the relief that splits those that touch.
+
+Lengths here are shares of the objects' diameter, so that the magnification changes nothing.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from .distance import distance_map
-from .fields import Field
-from .grid import Array
+from .estimates import blob_size, by_dynamics, median_diameter, noise_gain, noise_level, two_classes
+from .fields import Field, MappedField
+from .filters import smooth_field
+from .grid import Array, Grid
+from .lattice import Lattice
+from .sampling import Sample, Views
 from .space import Space
+from .specks import flip_small_parts
+
+_CELL = 1 / 6
+#: What is wider than twice this is background.
+_BACKGROUND_REACH = 1.2
+#: An outline is placed by the brightest and darkest places within this reach.
+_OUTLINE_REACH = 0.22
+#: The share of the glow between crowded objects that raises their outlines.
+_GLOW = 0.35
+#: Objects must exceed this multiple of the background's own texture, up to a share of their typical contrast.
+_ABOVE_HAZE, _MOST_HAZE = 3.0, 0.42
+_SIGNAL_TO_NOISE = 25
+#: As a share of an object's area or volume.
+_LARGEST_HOLE = 0.2
+#: Beyond this share of an object's brightness, spots within it must not split it.
+_FULL_BRIGHTNESS = 0.9
+_RELIEF_SMOOTHING = 0.05
 
 
-def objects_relief(space: Space, smoothed: Field, foreground: Field, diameter: float, blend: float) -> Field:
-    """Low where an object is thick and bright, and NaN on the background. `blend` is the share of intensity."""
-    distances = distance_map(space, foreground, 2 * diameter)
+class Surroundings(NamedTuple):
+    """Tables of the background, and of the highest and lowest brightness above it near each cell."""
+
+    lattice: Lattice
+    background: Array
+    peaks: Array
+    valleys: Array
+    #: The brightness above the background that is typical of the objects, and of the space between them.
+    contrast: float
+    haze: float
+
+    @classmethod
+    def of(cls, space: Space, brightness: Field, diameter: float) -> "Surroundings":
+        lattice, reach = Lattice.of(space.grid, _CELL * diameter), _BACKGROUND_REACH * diameter
+        means = lattice.smooth(lattice.means(space, brightness), 0.1 * diameter)
+        opened = lattice.spread(np.maximum, lattice.spread(np.minimum, means, reach), reach)
+        background = lattice.smooth(opened, 0.6 * reach)
+        means -= background
+        peaks, valleys = (
+            lattice.smooth(lattice.spread(extreme, means, _OUTLINE_REACH * diameter), 0.15 * diameter)
+            for extreme in (np.maximum, np.minimum)
+        )
+        dim, bright = two_classes(means)
+        return cls(lattice, background, peaks, valleys, float(bright[len(bright) * 3 // 4]), float(dim[len(dim) // 2]))
+
+    def relative(self, smoothed: Field, threshold: float, least: float) -> Field:
+        """The brightness as a share of the nearest object's, such that outlines are at `threshold`.
+
+        An outline lies at least `least` above the background, and above its haze.
+        """
+        least = max(least, min(_ABOVE_HAZE * self.haze, _MOST_HAZE * self.contrast), 1e-9)
+        unit = np.maximum(self.peaks + _GLOW / threshold * self.valleys, least / threshold)
+        return self.lattice.normalize(smoothed, self.background, unit)
+
+
+def object_size(views: Views) -> float | None:
+    """The diameter of the typical bright object; None if nothing stands out from noise and illumination."""
+    size = _size_in(views.window)
+    if views.overview is not None and (size is None or size > views.window.side / 4):
+        return _size_in(views.overview) or size
+    return size
+
+
+def _size_in(sample: Sample) -> float | None:
+    """Guess from the blobs, which bright specks mislead; then twice measure what the guess finds, at low resolution."""
+    size = blob_size(sample, noise_level(sample))
+    if size is None:
+        return None
+    for _ in range(2):
+        small = sample.pooled(Lattice.of(sample.grid, size / 14, sample.grid.size).cell)
+        space = Space(small.grid)
+        around = Surroundings.of(space, small.field, size)
+        smoothed = smooth_field(space, small.field, 0.06 * size)
+        relative = space.keep(around.relative(smoothed, 0.45, 0.4 * around.contrast))
+        relief = objects_relief(space, relative, foreground(space, relative, 0.45, size, 0), size, 0.4)
+        size = median_diameter(by_dynamics(space, relief), 0.045, power=2) or size
+    return size
+
+
+def smoothing(grid: Grid, diameter: float, noise: float, contrast: float) -> float:
+    """A small share of the diameter, and more where the noise would fray the outlines."""
+    sigma = 0.04 * diameter
+    while sigma < diameter / 5 and _SIGNAL_TO_NOISE * noise * noise_gain(grid, sigma) > contrast:
+        sigma *= 1.1
+    return sigma
+
+
+def foreground(space: Space, relative: Field, threshold: float, diameter: float, smallest: float) -> Field:
+    """Where the brightness is above the threshold, without holes, and without crumbs under this share of an object."""
+    mask = space.compute(lambda values: values > threshold, relative, dtype=bool)
+    ball = space.grid.ball_size(diameter)
+    mask = flip_small_parts(space, mask, False, _LARGEST_HOLE * ball, 0.75 * diameter)
+    return flip_small_parts(space, mask, True, smallest * ball, diameter) if smallest else mask
+
+
+def objects_relief(space: Space, relative: Field, mask: Field, diameter: float, blend: float) -> Field:
+    """Low where an object is thick and bright, and NaN on the background. `blend` is the share of brightness.
+
+    A typical object is about 1 deep.
+    """
+    by_distance, by_brightness = np.float32((blend - 1) * 2 / diameter), np.float32(-blend)
 
     def mix(distance: Array, brightness: Array) -> Array:
-        return np.where(distance > 0, -((1 - blend) * 2 / diameter * distance + blend * brightness), np.nan)
+        mixed = np.fmin(brightness, np.float32(_FULL_BRIGHTNESS))
+        mixed *= by_brightness
+        mixed += by_distance * distance
+        return mixed
 
-    return space.compute(mix, distances, smoothed, dtype=np.float32)
+    def inside(values: Array, mask: Array, brightness: Array) -> Array:
+        return np.where(mask & ~np.isnan(brightness), values, np.float32("nan"))
+
+    mixed = MappedField(mix, distance_map(space, mask, diameter), relative, dtype=np.float32)
+    smoothed = smooth_field(space, mixed, _RELIEF_SMOOTHING * diameter)
+    return MappedField(inside, smoothed, mask, relative, dtype=np.float32)

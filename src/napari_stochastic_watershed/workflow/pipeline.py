@@ -11,6 +11,7 @@ import numpy as np
 from ..blocks import Blocks, BlockSpace
 from ..core.build import BYTES_PER_PIXEL, Dissimilarity, find_partition, link_partition, masked
 from ..core.combination import combine
+from ..core.contrast import clutter_level
 from ..core.cuts import Cut
 from ..core.estimates import otsu_threshold
 from ..core.feedback import InputError, stage
@@ -22,6 +23,7 @@ from ..core.markers import Markers
 from ..core.partition import Partition
 from ..core.rankings import Extinction, MinimumSize
 from ..core.selection import drop_objects
+from ..core.shapes import Roundness
 from ..core.space import Space
 from ..core.tables import value_range
 from .recipe import (
@@ -35,12 +37,14 @@ from .recipe import (
     MinimumSizeStep,
     Recipe,
     Regions,
+    RoundnessStep,
     Segmented,
     Source,
     Step,
     Strength,
     Threshold,
 )
+from .reliefs import Objects, Relief
 
 Value = TypeVar("Value")
 
@@ -70,6 +74,17 @@ class _Basins:
     partition: Partition
     image: Intensity
     hierarchies: _Recent = field(default_factory=lambda: _Recent(16))
+
+
+def _given_foreground(recipe: Recipe) -> Source | None:
+    """The mask, if it is the objects to split, and not just where to look for them."""
+    if not isinstance(recipe.relief, Objects) or recipe.relief.foreground == "threshold":
+        return None
+    if recipe.relief.foreground == "auto":
+        return recipe.mask if isinstance(recipe.mask, Threshold | ColorClass) else None
+    if recipe.mask is None:
+        raise InputError('The relief takes its foreground from the mask, but there is none. Give one, or use "auto".')
+    return recipe.mask
 
 
 class Pipeline:
@@ -121,9 +136,7 @@ class Pipeline:
     def hierarchy(self, recipe: Recipe) -> Hierarchy:
         """The hierarchy at the end of the recipe's chain."""
         recipe = self._resolve_settings(recipe)
-        key = recipe.channel, recipe.object_size, recipe.mask, recipe.relief, recipe.connectivity
-        basins = self._basins.get(key, lambda: self._find_basins(recipe))
-        return self._chain(basins, recipe.dissimilarity, recipe.steps)
+        return self._chain(self._basins_of(recipe), recipe.dissimilarity, recipe.steps)
 
     def resolve(self, recipe: Recipe) -> Recipe:
         """The same recipe with a number for every "auto". It gives the same labels on this image."""
@@ -138,10 +151,10 @@ class Pipeline:
         if recipe.object_size != "auto":
             return recipe.object_size
         with stage("Estimating the object size"):
-            image = self.intensity(recipe.channel)
-            return self._estimates.get(
-                ("size", recipe.channel, recipe.relief), lambda: recipe.relief.object_size(image)
-            )
+            image, relief, given = self.intensity(recipe.channel), recipe.relief, _given_foreground(recipe)
+            if given is not None and isinstance(relief, Objects):
+                return self._estimates.get(("size", given), lambda: relief.object_size(image, self.source(given)))
+            return relief.object_size(image)
 
     def intensity(self, channel: int | None) -> Intensity:
         """One channel, or all, scaled to 0..1."""
@@ -181,7 +194,7 @@ class Pipeline:
         from ..core.color import segment_colors
 
         def classify() -> Any:
-            options = {"channel_axis": self.channel_axis, "spacing": self.grid.spacing}
+            options: dict[str, Any] = {"channel_axis": self.channel_axis, "spacing": self.grid.spacing}
             return segment_colors(self.image, source.classes, **options).labels
 
         labels = self._sources.get(("colors", source.classes), classify)
@@ -191,14 +204,22 @@ class Pipeline:
 
     def _resolve_settings(self, recipe: Recipe) -> Recipe:
         size, image = self.object_size(recipe), self.intensity(recipe.channel)
-        key = "relief", recipe.channel, recipe.relief, size
-        return recipe.replace(
+        relief, given = recipe.relief, _given_foreground(recipe)
+
+        def resolve_relief() -> Relief:
+            if not isinstance(relief, Objects):
+                return relief.resolve(image, size)
+            if given is None:
+                return relief.replace(foreground="threshold").resolve(image, size)
+            return relief.splitting(image, self.source(given)).resolve(image, size)
+
+        recipe = recipe.replace(
             object_size=size,
-            relief=self._estimates.get(key, lambda: recipe.relief.resolve(image, size)),
+            relief=self._estimates.get(("relief", recipe.channel, relief, size, given), resolve_relief),
             mask=self._resolve_source(recipe.mask),
             markers=self._resolve_source(recipe.markers),
-            steps=[self._resolve_step(step, size) for step in recipe.steps],
         )
+        return recipe.replace(steps=self._resolve_steps(recipe, recipe.dissimilarity, recipe.steps))
 
     def _resolve_source(self, source: Any) -> Any:
         if isinstance(source, Threshold) and source.level == "auto":
@@ -209,21 +230,37 @@ class Pipeline:
             return self._estimates.get(source, lambda: source.replace(recipe=self.resolve(source.recipe)))
         return source
 
-    def _resolve_step(self, step: Step, size: float) -> Step:
-        match step:
-            case GermsStep(enabled=True):
-                own = size if step.object_size == "auto" else step.object_size
-                return step.replace(object_size=own, prior=self._resolve_source(step.prior))
-            case MinimumSizeStep(enabled=True, size="auto"):
-                return step.replace(size=self.grid.ball_size(size) / 20)
-            case CombineStep(enabled=True):
-                return step.replace(steps=[self._resolve_step(inner, size) for inner in step.steps])
-        return step
+    def _resolve_steps(self, recipe: Recipe, dissimilarity: Dissimilarity, steps: tuple[Step, ...]) -> tuple[Step, ...]:
+        size, done = float(recipe.object_size), list[Step]()
+        for step in steps:
+            match step:
+                case GermsStep(enabled=True):
+                    own = size if step.object_size == "auto" else step.object_size
+                    step = step.replace(object_size=own, prior=self._resolve_source(step.prior))
+                    if step.contrast == "auto":
+                        before = self._chain(self._basins_of(recipe), dissimilarity, tuple(done))
+                        step = step.replace(contrast=clutter_level(before))
+                case MinimumSizeStep(enabled=True, size="auto"):
+                    step = step.replace(size=self.grid.ball_size(size) / 20)
+                case CombineStep(enabled=True):
+                    step = step.replace(
+                        steps=self._resolve_steps(recipe, step.dissimilarity or dissimilarity, step.steps)
+                    )
+            done.append(step)
+        return tuple(done)
+
+    def _basins_of(self, recipe: Recipe) -> _Basins:
+        key = recipe.channel, recipe.object_size, recipe.mask, recipe.relief, recipe.connectivity
+        return self._basins.get(key, lambda: self._find_basins(recipe))
 
     def _find_basins(self, recipe: Recipe) -> _Basins:
         image = self.intensity(recipe.channel)
         with stage("Computing the relief"):
-            relief = recipe.relief.compute(image, float(recipe.object_size))
+            given, size = _given_foreground(recipe), float(recipe.object_size)
+            if given is not None and isinstance(recipe.relief, Objects):
+                relief = recipe.relief.compute(image, size, self.source(given))
+            else:
+                relief = recipe.relief.compute(image, size)
             if recipe.mask is not None:
                 relief = masked(relief, self.source(recipe.mask))
             relief = self.space.keep(relief)
@@ -249,6 +286,8 @@ class Pipeline:
                 return hierarchy.reevaluate(step.germs(math.nan, step.prior and self.source(step.prior)))
             case ExtinctionStep():
                 return hierarchy.reevaluate(Extinction(step.attribute))
+            case RoundnessStep():
+                return hierarchy.reevaluate(Roundness())
             case MinimumSizeStep():
                 return hierarchy.reevaluate(MinimumSize(float(step.size)))
             case CombineStep():

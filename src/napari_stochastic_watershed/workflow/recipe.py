@@ -1,5 +1,6 @@
 """The recipe: every setting from image to labels, as frozen data that holds no image."""
 
+import math
 import tomllib
 from collections.abc import Mapping
 from importlib.resources import files
@@ -12,11 +13,12 @@ from pydantic import Field, model_validator
 
 from ..core.build import Dissimilarity
 from ..core.combination import Combination
+from ..core.contrast import ContrastGerms
 from ..core.feedback import InputError
 from ..core.germs import Germs, Measure
 from ..core.grid import Spacing
 from ..core.rankings import Attribute, Extinction
-from .reliefs import Edges, Relief
+from .reliefs import Edges, Relief, setting
 from .settings import Amount, Auto, Count, Index, Positive, Settings, Share
 
 if TYPE_CHECKING:
@@ -31,59 +33,70 @@ class Threshold(Settings):
     """Where the smoothed image is above a level in its range 0..1, or below it if `dark`."""
 
     kind: Literal["threshold"] = "threshold"
-    channel: Index | None = None
-    sigma: Amount = 0.0
-    level: Share | Auto = "auto"
-    dark: bool = False
+    channel: Index | None = setting(None, "The channel to threshold, counted from 0; by default the mean of all.")
+    sigma: Amount = setting(0.0, "The smoothing before the threshold, as a length.")
+    level: Share | Auto = setting("auto", "The threshold, as a share of the image's range. Auto is Otsu's.")
+    dark: bool = setting(False, "Take what is below the threshold.")
 
 
 class ColorClass(Settings):
     """One class of the color segmentation, counted from 1, the darkest."""
 
     kind: Literal["color-class"] = "color-class"
-    classes: Annotated[int, Field(ge=2)] | Auto = 3
-    index: Count = 1
+    classes: Annotated[int, Field(ge=2)] | Auto = setting(3, "How many color classes the image has.")
+    index: Count = setting(1, "The class to take, counted from 1, the darkest.")
 
 
 class Channel(Settings):
     """The values of a channel."""
 
     kind: Literal["channel"] = "channel"
-    index: Index = 0
+    index: Index = setting(0, "The channel, counted from 0.")
 
 
 class Input(Settings):
     """An array that the caller passes under this name."""
 
     kind: Literal["input"] = "input"
-    name: str
+    name: str = Field(description="The name under which the array is passed.")
 
 
 class Segmented(Settings):
     """The labels that another recipe finds in the same image."""
 
     kind: Literal["recipe"] = "recipe"
-    recipe: "Recipe"
+    recipe: "Recipe" = Field(description="The recipe whose labels to take.")
 
 
 Source = Annotated[Threshold | ColorClass | Channel | Input | Segmented, Field(discriminator="kind")]
 
 
 class _Step(Settings):
-    enabled: bool = True
+    enabled: bool = setting(True, "Switch the step off without losing its settings.")
 
 
 class GermsStep(_Step):
-    """`Germs`, with a source for the prior. An `object_size` of "auto" is the recipe's."""
+    """Weigh each contour by the probability that random germs, used as markers, select it."""
 
     kind: Literal["germs"] = "germs"
-    count: Count | None = None
-    object_size: Positive | Auto | None = None
-    measure: Measure = Germs.measure
-    gamma: Amount = Germs.gamma
-    radius: Amount = Germs.radius
-    footprint: tuple[tuple[int, ...], ...] | tuple[tuple[tuple[int, ...], ...], ...] | None = None
-    prior: Source | None = None
+    count: Count | None = setting(None, "The number of germs; 100 unless there is an object size.")
+    object_size: Positive | Auto | None = setting(
+        None, "In place of a count: one germ for each object of this diameter. Auto is the recipe's."
+    )
+    measure: Measure = setting(Germs.measure, "Germs fall by a region's area, its lake's volume, or its depth.")
+    gamma: Amount = setting(
+        Germs.gamma, "The power of the level or depth. Above 1, contrast counts for more than size."
+    )
+    contrast: Positive | Auto | None = setting(
+        None,
+        "With an object size: the level or depth at which an object gets its one germ. "
+        "By default a typical contour's; auto is just above the image's clutter.",
+    )
+    radius: Amount = setting(Germs.radius, "Germs are balls of this radius, and must fit inside a region.")
+    footprint: tuple[tuple[int, ...], ...] | tuple[tuple[tuple[int, ...], ...], ...] | None = setting(
+        None, "In place of a radius: the germs' shape, as rows of 0 and 1."
+    )
+    prior: Source | None = setting(None, "The relative density of germs.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -93,45 +106,58 @@ class GermsStep(_Step):
     def germs(self, object_size: float, prior: Any) -> Germs:
         size = object_size if self.object_size == "auto" else self.object_size
         shared = {name: getattr(self, name) for name in ("count", "measure", "gamma", "radius", "footprint")}
-        return Germs(**shared, object_size=size, prior=prior)
+        if self.contrast is None or size is None:
+            return Germs(**shared, object_size=size, prior=prior)
+        contrast = math.nan if self.contrast == "auto" else self.contrast
+        return ContrastGerms(**shared, object_size=size, prior=prior, contrast=contrast)
 
 
 class ExtinctionStep(_Step):
+    """Weigh each contour by the lesser of the two lakes that meet there."""
+
     kind: Literal["extinction"] = "extinction"
-    attribute: Attribute = Extinction.attribute
+    attribute: Attribute = setting(Extinction.attribute, "Lakes are compared by depth (dynamics), area or volume.")
+
+
+class RoundnessStep(_Step):
+    """Strengthen the contours that cut a clump into ellipses, and weaken those that cut up an ellipse."""
+
+    kind: Literal["roundness"] = "roundness"
 
 
 class MinimumSizeStep(_Step):
-    """A `size` of "auto" is a twentieth of an object's area or volume."""
+    """Merge, for good, the regions under a size."""
 
     kind: Literal["minimum-size"] = "minimum-size"
-    size: Amount | Auto = "auto"
+    size: Amount | Auto = setting("auto", "An area or volume. Auto is a twentieth of an object's.")
 
 
 class CombineStep(_Step):
-    """The min or max with a second chain, which starts again from the basins, with its own dissimilarity if given."""
+    """The min or max with a second chain, which starts again from the basins."""
 
     kind: Literal["combine"] = "combine"
-    how: Combination = "max"
-    dissimilarity: Dissimilarity | None = None
-    steps: tuple["Step", ...] = ()
+    how: Combination = setting("max", "Max keeps the contours that either chain finds, min those that both find.")
+    dissimilarity: Dissimilarity | None = setting(None, "The second chain's dissimilarity; by default the first's.")
+    steps: tuple["Step", ...] = setting((), "The second chain.")
 
 
-Step = Annotated[GermsStep | ExtinctionStep | MinimumSizeStep | CombineStep, Field(discriminator="kind")]
+Step = Annotated[
+    GermsStep | ExtinctionStep | RoundnessStep | MinimumSizeStep | CombineStep, Field(discriminator="kind")
+]
 
 
 class Regions(Settings):
-    """A count of "auto" is as many objects of the recipe's size as fit in the mask."""
+    """Cut into a number of regions."""
 
     kind: Literal["regions"] = "regions"
-    count: Count | Auto = "auto"
+    count: Count | Auto = setting("auto", "The number of regions. Auto is as many objects as fit in the mask.")
 
 
 class Strength(Settings):
     """Keep the contours whose weight is above a value."""
 
     kind: Literal["strength"] = "strength"
-    value: Amount = 0.5
+    value: Amount = setting(0.5, "After germs, a probability. Higher gives fewer regions.")
 
 
 class MarkersOnly(Settings):
@@ -146,9 +172,9 @@ Level = Annotated[Regions | Strength | MarkersOnly, Field(discriminator="kind")]
 class Keep(Settings):
     """Which objects stay in the result. Sizes are areas or volumes."""
 
-    min_size: Amount = 0.0
-    max_size: Positive | None = None
-    at_edge: bool = True
+    min_size: Amount = setting(0.0, "Drop objects with a smaller area or volume.")
+    max_size: Positive | None = setting(None, "Drop objects with a larger area or volume.")
+    at_edge: bool = setting(True, "Keep objects that touch the image's edge.")
 
 
 class Recipe(Settings):
@@ -161,20 +187,19 @@ class Recipe(Settings):
     25
     """
 
-    #: The preset from which it descends, or any other title.
-    name: str = ""
-    #: None uses all channels together.
-    channel: Index | None = None
-    #: The objects' diameter, from which other "auto" values follow.
-    object_size: Positive | Auto = "auto"
-    connectivity: Literal[1, 2, 3] = 1
-    dissimilarity: Dissimilarity = "pass"
-    mask: Source | None = None
-    relief: Relief = Field(default_factory=Edges)
-    steps: tuple[Step, ...] = ()
-    markers: Source | None = None
-    level: Level = Field(default_factory=Regions)
-    keep: Keep = Field(default_factory=Keep)
+    name: str = setting("", "The preset from which it descends, or any other title.")
+    channel: Index | None = setting(None, "The channel to segment, counted from 0; by default all together.")
+    object_size: Positive | Auto = setting("auto", "The objects' diameter, from which other automatic values follow.")
+    connectivity: Literal[1, 2, 3] = setting(1, "1 joins pixels across faces only; the number of axes, across corners.")
+    dissimilarity: Dissimilarity = setting(
+        "pass", "A border's weight: its lowest pass, its mean, that mean after every merge, or the colors' distance."
+    )
+    mask: Source | None = setting(None, "Only these pixels are segmented.")
+    relief: Relief = Field(default_factory=Edges, description="What makes a contour.")
+    steps: tuple[Step, ...] = setting((), "Reevaluations of the contours, from first to last.")
+    markers: Source | None = setting(None, "Regions with different markers never merge, and take their labels.")
+    level: Level = Field(default_factory=Regions, description="Where the hierarchy is cut.")
+    keep: Keep = Field(default_factory=Keep, description="Which objects stay in the result.")
 
     @classmethod
     def preset(cls, name: str) -> Self:
@@ -197,7 +222,11 @@ class Recipe(Settings):
             raise InputError(f"The recipe {path} cannot be used. {error}") from None
 
     def save(self, path: str | PathLike[str]) -> None:
-        Path(path).write_text(self.to_toml(), "utf-8")
+        """Write the file whole or not at all."""
+        from ..io import atomic
+
+        with atomic(Path(path)) as draft:
+            draft.write_text(self.to_toml(), "utf-8")
 
     @classmethod
     def from_toml(cls, text: str) -> Self:

@@ -2,35 +2,46 @@
 
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import pydantic
 
+from ..core import objects
 from ..core.build import BYTES_PER_PIXEL
-from ..core.estimates import otsu_threshold, typical_diameter
+from ..core.estimates import noise_gain, thickness
 from ..core.feedback import InputError, stage
 from ..core.fields import Field, MappedField, channel_fields
 from ..core.grid import Array, Grid, Spacing, as_array, spatial_shape
 from ..core.intensity import Intensity
-from ..core.objects import objects_relief
+from ..core.lattice import Lattice
+from ..core.membranes import Walls, equalized, survey_walls
+from ..core.sampling import Views
 from ..core.space import Space
-from .settings import Amount, Auto, Settings, Share
+from ..core.specks import Despeckled
+from .settings import Amount, Auto, Positive, Settings, Share
+
+#: In pixels: the size that is assumed where no object shows.
+_USUAL_SIZE = 20
+
+
+def setting(default: Any, description: str) -> Any:
+    """A field with the sentence that forms show for it."""
+    return pydantic.Field(default, description=description)
 
 
 class _Relief(Settings):
-    #: The smoothing, in the units of the spacing.
-    sigma: Amount | Auto = "auto"
-
-    def object_size(self, image: Intensity) -> float:
-        """Estimate the diameter of the objects."""
-        return 30 * image.space.grid.finest_step
-
-    def resolve(self, image: Intensity, object_size: float) -> Self:
-        return self.replace(sigma=1.5 * image.space.grid.finest_step) if self.sigma == "auto" else self
+    sigma: Amount | Auto = setting("auto", "The smoothing, as a length. More of it hides noise, and fine contours too.")
 
 
 class Edges(_Relief):
     """The gradient magnitude, for regions that differ in brightness or color."""
 
     kind: Literal["edges"] = "edges"
+
+    def object_size(self, image: Intensity) -> float:
+        return 30 * image.space.grid.finest_step
+
+    def resolve(self, image: Intensity, object_size: float) -> Self:
+        return self.replace(sigma=1.5 * image.space.grid.finest_step) if self.sigma == "auto" else self
 
     def compute(self, image: Intensity, object_size: float) -> Field:
         return image.gradient(float(self.sigma))
@@ -40,37 +51,103 @@ class Membranes(_Relief):
     """The smoothed image or its negative, for cells with bright or dark outlines."""
 
     kind: Literal["bright-membranes", "dark-membranes"] = "bright-membranes"
+    equalize: bool = setting(False, "Even out the illumination, and bring insides near 0 and membranes near 1.")
+
+    def object_size(self, image: Intensity) -> float:
+        return self._walls(image).cell_size
+
+    def resolve(self, image: Intensity, object_size: float) -> Self:
+        return self.replace(sigma=self._walls(image).sigma) if self.sigma == "auto" else self
 
     def compute(self, image: Intensity, object_size: float) -> Field:
-        return image.gray(inverted=self.kind == "dark-membranes").smoothed(float(self.sigma))
+        bright, sigma = self._bright(image), float(self.sigma)
+        if not self.equalize:
+            return bright.smoothed(sigma)
+        # Without walls, all that the image holds is noise.
+        noise = bright.noise * noise_gain(image.space.grid, sigma) if self._walls(image).found else 10.0
+        return equalized(image.space, bright.smoothed(sigma), object_size / 2, noise)
+
+    def _bright(self, image: Intensity) -> Intensity:
+        return image.once(self.kind, lambda: image.gray(inverted=self.kind == "dark-membranes"))
+
+    def _walls(self, image: Intensity) -> Walls:
+        bright = self._bright(image)
+        return bright.once("walls", lambda: survey_walls(bright.views.window, bright.noise, image.space.grid.size))
 
 
 class Objects(_Relief):
-    """A foreground with its distance map and intensity, to split touching objects."""
+    """A foreground with its distance map and intensity, to split touching objects.
+
+    In the methods, `mask` is the foreground to split, if the recipe gives one.
+    """
 
     kind: Literal["objects"] = "objects"
-    dark: bool = False
-    threshold: Share | Auto = "auto"
-    blend: Share = 0.5
+    dark: bool = setting(False, "The objects are darker than the background.")
+    stain: bool = setting(False, "In a color image, dark objects are those with a blue or purple nuclear stain.")
+    foreground: Literal["auto", "threshold", "mask"] = setting(
+        "auto", "Find objects by their brightness, or split the mask. Auto splits a threshold or a color class."
+    )
+    threshold: Annotated[Share, pydantic.Field(gt=0)] | Auto = setting(
+        "auto", "Where an outline lies, as a share of the object's own brightness. Lower gives larger objects."
+    )
+    brightness: Positive | Auto = setting(
+        "auto", "How far a typical object stands out from the background, as a share of the image's range."
+    )
+    faintest: Share = setting(0.2, "What is fainter than this share of a typical object is background.")
+    smallest: Share = setting(0.08, "What is smaller than this share of a typical object is background.")
+    blend: Share = setting(0.4, "How much dips in brightness count, against necks in the outline, to split objects.")
 
-    def object_size(self, image: Intensity) -> float:
-        return typical_diameter(image.space, self.resolve(image, 0)._foreground(image)[1])
+    def object_size(self, image: Intensity, mask: Field | None = None) -> float:
+        if mask is None:
+            size = self._found_size(image)
+        else:
+            size = thickness(Views.of(image.space, MappedField(_is_set, mask, dtype=np.float32)).window)
+        return size or _USUAL_SIZE * image.space.grid.finest_step
 
     def resolve(self, image: Intensity, object_size: float) -> Self:
-        resolved = super().resolve(image, object_size)
-        if self.threshold != "auto":
-            return resolved
-        return resolved.replace(threshold=otsu_threshold(image.space, resolved._smoothed(image)))
+        grid, sigma, brightness = image.space.grid, self.sigma, self.brightness
+        if brightness == "auto":  # where nothing stands out, only what spans much of the range can be an object
+            brightness = max(self._around(image, object_size).contrast, 1e-9) if self._found_size(image) else 2.0
+        if sigma == "auto":
+            sigma = objects.smoothing(grid, object_size, self._bright(image).noise, brightness)
+        # In a stack, a nucleus ends at half its brightness; in projection it fades toward its rim.
+        threshold = (0.5 if grid.ndim == 3 else 0.36) if self.threshold == "auto" else self.threshold
+        return self.replace(sigma=sigma, brightness=brightness, threshold=threshold)
 
-    def compute(self, image: Intensity, object_size: float) -> Field:
-        return objects_relief(image.space, *self._foreground(image), object_size, self.blend)
+    def compute(self, image: Intensity, object_size: float, mask: Field | None = None) -> Field:
+        space, bright, sigma, threshold = image.space, self._bright(image), float(self.sigma), float(self.threshold)
+        least = max(self.faintest * float(self.brightness), 4 * bright.noise * noise_gain(space.grid, sigma))
+        relative = space.keep(self._around(image, object_size).relative(bright.smoothed(sigma), threshold, least))
+        if mask is None:
+            inside = objects.foreground(space, relative, threshold, object_size, self.smallest)
+        else:
+            inside = space.compute(_is_set, mask, dtype=bool)
+        return objects.objects_relief(space, relative, inside, object_size, self.blend)
 
-    def _smoothed(self, image: Intensity) -> Field:
-        return image.gray(inverted=self.dark).smoothed(float(self.sigma))
+    def splitting(self, image: Intensity, mask: Field) -> Self:
+        """These settings for a given foreground, which shows whether its objects are dark."""
+        lattice, inside = Lattice.of(image.space.grid, 0), MappedField(_is_set, mask, dtype=np.float32)
+        shares, gray = (lattice.means(image.space, field) for field in (inside, *image.gray().channels))
+        return self.replace(foreground="mask", dark=bool(np.sum((shares - shares.mean()) * gray, dtype=float) < 0))
 
-    def _foreground(self, image: Intensity) -> tuple[Field, Field]:
-        smoothed, threshold = self._smoothed(image), self.threshold
-        return smoothed, MappedField(lambda values: values > threshold, smoothed, dtype=bool)
+    def _bright(self, image: Intensity) -> Intensity:
+        def brightness() -> Intensity:
+            gray = image.stain() if self.dark and self.stain else image.gray(inverted=self.dark)
+            return gray.showing(Despeckled(*gray.channels))
+
+        return image.once((self.kind, self.dark, self.stain), brightness)
+
+    def _found_size(self, image: Intensity) -> float | None:
+        bright = self._bright(image)
+        return bright.once("size", lambda: objects.object_size(bright.views))
+
+    def _around(self, image: Intensity, size: float) -> objects.Surroundings:
+        bright = self._bright(image)
+        return bright.once("around", lambda: objects.Surroundings.of(image.space, bright.channels[0], size), size)
+
+
+def _is_set(mask: Array) -> Array:
+    return abs(mask) > 0
 
 
 Relief = Annotated[Edges | Membranes | Objects, pydantic.Field(discriminator="kind")]
@@ -113,5 +190,5 @@ def compute_relief(
     space.require_pixels(BYTES_PER_PIXEL)
     with stage("Computing the relief"):
         intensity = Intensity.of(space, channel_fields(image, space.grid, channel_axis))
-        size = relief.object_size(intensity) if kind == "objects" or sigma == "auto" else 0.0
+        size = relief.object_size(intensity) if kind == "objects" or options else 0.0
         return space.result(relief.resolve(intensity, size).compute(intensity, size))

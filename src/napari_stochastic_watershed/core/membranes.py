@@ -1,0 +1,83 @@
+"""Bringing bright walls to one contrast everywhere, and estimating the smoothing and cell size that they need."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .contrast import strong_level
+from .estimates import blob_size, by_dynamics, median_diameter, noise_gain, two_classes
+from .fields import Field, MappedField
+from .filters import smooth_field
+from .grid import Array
+from .lattice import Lattice
+from .sampling import Sample, Views
+from .space import Space
+
+#: Walls count as no fainter than this multiple of the smoothed noise.
+_ABOVE_NOISE = 8
+#: Half the width of the S-curve, as a share of the walls' contrast.
+_SOFTNESS = 0.5
+#: For each strong contour, how many may reach a tenth, and two fifths, of its level.
+_MOST_FAINT, _MOST_WEAK = 10, 2.5
+_MOST_BASINS = 6e6
+
+
+def equalized(space: Space, smoothed: Field, reach: float, noise: float) -> Field:
+    """Map the cells' insides to near 0 and their walls to near 1, softly, under any illumination wider than `reach`.
+
+    `noise` is the deviation left after smoothing. Local mean and contrast are evened out only in part: in full, the
+    inside of a large cell would look like the walls of small ones.
+    """
+    lattice = Lattice.of(space.grid, reach / 2)
+    mean = lattice.smooth(lattice.means(space, smoothed), reach)
+    squares = MappedField(np.square, lattice.normalize(smoothed, mean, np.ones_like(mean)), dtype=np.float32)
+    deviation = np.sqrt(lattice.smooth(lattice.means(space, squares), 2 * reach) + np.float32(1e-14))
+    unit = np.sqrt(np.maximum(deviation / float(np.average(deviation, weights=deviation)), 0.5))
+    zero = (mean + lattice.smooth(mean, 3 * reach)) / 2
+
+    dim, bright = two_classes(Views.of(space, lattice.normalize(smoothed, zero, unit)).window.values, outliers=0.002)
+    # Where walls are sparse, Otsu's upper class holds only the brightest of them.
+    low, high = np.median(dim), min(np.median(bright), np.quantile(np.append(dim, bright), 0.9))
+    span = max(float(high - low), _ABOVE_NOISE * noise, 1e-6)
+    centered = lattice.normalize(smoothed, zero + unit * float(low + span / 2), unit * (span * _SOFTNESS))
+    return MappedField(_saturate, centered, dtype=np.float32)
+
+
+def _saturate(values: Array) -> Array:
+    """An S-curve into 0..1 whose tails are long, so that they make no plateaus."""
+    curve = values * values
+    curve += 1
+    np.sqrt(curve, out=curve)
+    np.divide(values, curve, out=curve)
+    curve += 1
+    curve *= 0.5
+    return curve
+
+
+class Walls(NamedTuple):
+    sigma: float
+    cell_size: float
+    #: Whether anything stands out from noise and illumination.
+    found: bool
+
+
+def survey_walls(sample: Sample, noise: float, pixels: int) -> Walls:
+    """The least smoothing at which weak contours no longer crowd out strong ones, and the size of the cells then.
+
+    It also keeps the basins few enough to hold, in an image of so many `pixels`.
+    """
+    grid, space = sample.grid, Space(sample.grid)
+    if noise and blob_size(sample, noise) is None:
+        return Walls(4 * grid.finest_step, sample.side, False)
+    sigma = grid.finest_step / 2
+    while True:
+        smoothed = smooth_field(space, sample.field, sigma)
+        reach = max(24 * grid.finest_step, 16 * sigma)
+        hierarchy = by_dynamics(space, equalized(space, smoothed, reach, noise * noise_gain(grid, sigma)))
+        level = strong_level(hierarchy)
+        faint, weak, strong = (np.count_nonzero(hierarchy.weights > share * level) for share in (0.1, 0.4, 1))
+        is_clear = faint <= _MOST_FAINT * strong and weak <= _MOST_WEAK * strong
+        if (is_clear and hierarchy.partition.count / grid.size * pixels <= _MOST_BASINS) or sigma > sample.side / 64:
+            return Walls(sigma, median_diameter(hierarchy, 0.8 * level, power=1) or sample.side, True)
+        sigma *= math.sqrt(2)

@@ -1,0 +1,117 @@
+"""Removing what is too small to be an object: hot pixels from an image, and crumbs and holes from a mask."""
+
+import math
+
+import numpy as np
+
+from .fields import Box, Field, grow, kernel_ready, relative
+from .grid import Array, Triple
+from .jit import inline, kernel
+from .space import Space
+
+
+class Despeckled(Field):
+    """A float32 field in which no pixel is above or below all four of its neighbors in the plane."""
+
+    def __init__(self, field: Field) -> None:
+        self.field, self.extent, self.dtype = field, field.extent, field.dtype
+
+    def read(self, box: Box) -> Array:
+        is_stack = self.extent[1] > 1
+        if min(self.extent[is_stack], self.extent[2]) < 3:
+            return self.field.read(box)
+        outer = grow(box, (int(not is_stack), 1, 1), self.extent)
+        values = self.field.read(outer)
+        planes = values if is_stack else values.reshape(1, len(values), -1)
+        out = planes.copy()
+        _clip_to_neighbors(planes, out)
+        return kernel_ready(out.reshape(values.shape)[relative(box, outer)], self.dtype)
+
+
+@kernel
+def _clip_to_neighbors(planes: Array, out: Array) -> None:
+    depth, height, width = planes.shape
+    for z in range(depth):
+        for y in range(height):
+            row, result = planes[z, y], out[z, y]
+            above, below = planes[z, abs(y - 1)], planes[z, y + 1 if y + 1 < height else y - 1]
+            result[0] = _clip(row[0], above[0], below[0], row[1], row[1])
+            for x in range(np.uint64(width - 2)):
+                at = x + np.uint64(1)
+                result[at] = _clip(row[at], above[at], below[at], row[x], row[x + np.uint64(2)])
+            result[-1] = _clip(row[-1], above[-1], below[-1], row[-2], row[-2])
+
+
+@inline
+def _clip(value: float, a: float, b: float, c: float, d: float) -> float:
+    """NaN stays, and does not spread."""
+    low, high = min(min(a, b), min(c, d)), max(max(a, b), max(c, d))
+    return low if value < low else high if value > high else value
+
+
+def flip_small_parts(space: Space, mask: Field, value: bool, size: float, length: float) -> Field:
+    """Invert the connected parts where a boolean field has `value`, if smaller than `size` and shorter than `length`.
+
+    The limit on the length lets a tile decide from its halo alone.
+    """
+    grid = space.grid
+    longest = tuple(max(1, math.ceil(length / step)) for step in grid.steps)
+    pixels = size / grid.pixel_size
+
+    def flip(values: Array) -> Array:
+        values = values.copy()
+        flat = values.reshape(-1)
+        changes = np.empty(flat.size + 1, bool)
+        np.not_equal(flat[1:], flat[:-1], out=changes[1:-1])
+        changes[:: values.shape[2]] = True
+        bounds = np.flatnonzero(changes)
+        chosen = np.flatnonzero(flat[bounds[:-1]] == value)
+        starts, stops = bounds[chosen], bounds[chosen + 1]
+        parts = np.empty((len(chosen), 7), np.int32)
+        _flip(flat, values.shape, starts, stops, np.arange(len(chosen)), parts, pixels, longest)
+        return values
+
+    return space.compute(flip, mask, dtype=bool, halo=longest)
+
+
+@inline
+def _root(parents: Array, run: int) -> int:
+    while parents[run] != run:
+        parents[run] = parents[parents[run]]
+        run = parents[run]
+    return run
+
+
+@kernel
+def _flip(
+    flat: Array, shape: Triple, starts: Array, stops: Array, parents: Array, parts: Array, size: float, longest: Triple
+) -> None:
+    """Join runs along x into parts. A row of `parts` holds the area, and the least and negated greatest z, y and x."""
+    _, height, width = shape
+    for stride in (width, height * width):
+        first = 0
+        for run in range(len(starts)):
+            if stride < height * width and starts[run] // width % height == 0:
+                continue
+            while stops[first] <= starts[run] - stride:
+                first += 1
+            other = first
+            while starts[other] < stops[run] - stride:
+                a, b = _root(parents, run), _root(parents, other)
+                parents[max(a, b)] = min(a, b)
+                other += 1
+    for run in range(len(starts)):
+        root = parents[run] = parents[parents[run]]
+        line, length = starts[run] // width, stops[run] - starts[run]
+        z, y, x = line // height, line % height, starts[run] % width
+        bounds = (z, y, x, -z, -y, 1 - x - length)
+        parts[root, 0] = length if root == run else parts[root, 0] + length
+        for i in range(6):
+            parts[root, i + 1] = bounds[i] if root == run else min(parts[root, i + 1], bounds[i])
+    for run in range(len(starts)):
+        root = parents[run]
+        small = parts[root, 0] < size
+        for axis in range(3):
+            small &= -parts[root, axis + 4] - parts[root, axis + 1] < longest[axis]
+        for i in range(starts[run], stops[run] if small else 0):
+            flat[i] = not flat[i]
