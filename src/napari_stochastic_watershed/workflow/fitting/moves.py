@@ -1,0 +1,111 @@
+"""The changes that fitting tries on a recipe. Each move lists alternatives for one setting."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ..recipe import PRESETS, ExtinctionStep, GermsStep, Recipe, Step
+from ..reliefs import Edges, Membranes, Objects
+from .judging import ends_in_germs
+
+#: Gives a number for an "auto": the median over the examples of what the getter reads from the resolved recipe.
+Typical = Callable[[Recipe, Callable[[Any], Any]], float]
+Move = Callable[[Recipe, Typical], list[Recipe]]
+
+_FACTORS = (0.7, 1.4)
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.3g}")
+
+
+def with_germs(recipe: Recipe, **changes: Any) -> Recipe:
+    """Change the last step."""
+    *before, germs = (step for step in recipe.steps if step.enabled)
+    return recipe.replace(steps=[*before, germs.replace(**changes)])
+
+
+def last_germs(recipe: Recipe) -> GermsStep | None:
+    germs = [step for step in recipe.steps if step.enabled][-1] if ends_in_germs(recipe) else None
+    return germs if isinstance(germs, GermsStep) else None
+
+
+def other_presets(recipe: Recipe) -> list[Recipe]:
+    """For when the wrong one was chosen, such as dark membranes for bright ones."""
+    return [
+        recipe.replace(name=other.name, relief=other.relief, dissimilarity=other.dissimilarity, steps=other.steps)
+        for other in map(Recipe.preset, PRESETS)
+        if isinstance(other.relief, Objects) == isinstance(recipe.relief, Objects) and other.name != recipe.name
+    ]
+
+
+def _relief(name: str, *values: Any) -> Move:
+    return lambda recipe, _: [recipe.replace(relief=recipe.relief.replace(**{name: value})) for value in values]
+
+
+def _relief_scaled(name: str, *factors: float, most: float = float("inf")) -> Move:
+    def move(recipe: Recipe, typical: Typical) -> list[Recipe]:
+        now = typical(recipe, lambda resolved: getattr(resolved.relief, name))
+        return _relief(name, *(min(rounded(now * factor), most) for factor in factors))(recipe, typical)
+
+    return move
+
+
+def _object_size(recipe: Recipe, typical: Typical) -> list[Recipe]:
+    now = typical(recipe, lambda resolved: resolved.object_size)
+    return [recipe.replace(object_size=rounded(now * factor)) for factor in (0.8, 1.25)]
+
+
+def _dissimilarity(recipe: Recipe, _: Typical) -> list[Recipe]:
+    return [recipe.replace(dissimilarity=name) for name in ("pass", "average")]
+
+
+def _chain(recipe: Recipe, _: Typical) -> list[Recipe]:
+    """The chains that do best on membranes, each with both dissimilarities, since those suit different ones."""
+    by_depth = GermsStep(object_size="auto", measure="depth", gamma=6, contrast=0.1)
+    by_level = GermsStep(object_size="auto", measure="volume", gamma=8, contrast=0.5)
+    chains: list[list[Step]] = [[ExtinctionStep(), by_level], [ExtinctionStep(), by_depth], [by_depth], [by_level]]
+    chains.append([ExtinctionStep()])
+    return [recipe.replace(dissimilarity=name, steps=chain) for name in ("pass", "average") for chain in chains]
+
+
+def _gamma(recipe: Recipe, _: Typical) -> list[Recipe]:
+    germs = last_germs(recipe)
+    return [with_germs(recipe, gamma=rounded(germs.gamma * factor)) for factor in (0.6, 1.6)] if germs else []
+
+
+def _contrast(recipe: Recipe, typical: Typical) -> list[Recipe]:
+    """Probabilities round to 1, so a higher contrast opens levels that no strength can tell apart."""
+    germs = last_germs(recipe)
+    if germs is None or germs.contrast is None:
+        return []
+    now = typical(recipe, lambda resolved: (last_germs(resolved) or germs).contrast)
+    return [with_germs(recipe, contrast=rounded(now * factor)) for factor in (1, 2)]
+
+
+def _radius(recipe: Recipe, typical: Typical) -> list[Recipe]:
+    germs = last_germs(recipe)
+    if germs is None or germs.footprint is not None:
+        return []
+    size = typical(recipe, lambda resolved: resolved.object_size)
+    return [with_germs(recipe, radius=rounded(size * share)) for share in (0, 0.02, 0.05)]
+
+
+def moves(recipe: Recipe) -> Iterator[Move]:
+    """What to try in one round, the most promising first."""
+    match recipe.relief:
+        case Objects():
+            yield _relief_scaled("threshold", 0.8, 1.2, most=0.9)
+            yield _relief_scaled("faintest", 0.65, 1.5, most=0.9)
+            yield _relief("blend", 0.15, 0.3, 0.45, 0.6)
+            yield _relief_scaled("smallest", 0.5, 2, most=0.6)
+            yield _object_size
+        case Membranes():
+            yield _chain
+            yield _relief("equalize", False, True)
+            yield _object_size
+        case Edges():
+            yield _dissimilarity
+            yield _radius
+    yield _gamma
+    yield _contrast
+    yield _relief_scaled("sigma", *_FACTORS)

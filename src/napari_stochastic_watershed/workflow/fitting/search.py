@@ -1,0 +1,219 @@
+"""A coordinate search over a recipe's settings, in which every level of each candidate is scored at once."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.feedback import InputError, notify, report, stage, watching
+from ...core.grid import Array, Spacing
+from ...core.threads import map_threads
+from ..recipe import MarkersOnly, Recipe, Strength
+from ..reliefs import Edges, Objects
+from .examples import Example
+from .judging import Judge, Metric, levels_of
+from .moves import last_germs, moves, other_presets, rounded, with_germs
+
+_ROUNDS = 3
+_FOLDS = 3
+#: A change must gain this much, and with several examples, this many standard errors of the gain.
+_LEAST_GAIN, _STANDARD_ERRORS = 0.001, 1.0
+#: The default time limit for each 512² pixels, and its bounds.
+_SECONDS, _LEAST_SECONDS, _MOST_SECONDS = 2.5, 15.0, 300.0
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted recipe, with the mean score of the examples before and after."""
+
+    recipe: Recipe
+    metric: Metric
+    before: float
+    after: float
+    #: Whether `after` comes from fits that did not see the example that they were scored on.
+    held_out: bool
+
+    def __str__(self) -> str:
+        sense = "lower" if self.metric == "variation of information" else "higher"
+        where = "on examples left out of the fit" if self.held_out else "on the example itself"
+        name = self.metric[0].upper() + self.metric[1:]
+        return f"{name}: {self.before:.3f} before, {self.after:.3f} after, {where} ({sense} is better)."
+
+
+def fit(
+    images: Any,
+    labels: Any,
+    recipe: Recipe | str = "nuclei",
+    *,
+    spacing: Spacing = None,
+    channel_axis: int | None = None,
+    known: Any = None,
+    partial: bool | None = None,
+    seconds: float | None = None,
+) -> Fit:
+    """Search for the settings that best reproduce the given labels.
+
+    Parameters
+    ----------
+    images, labels : an array each, or lists of as many arrays
+        In the labels, 0 is background, or membrane.
+    recipe : Recipe or the name of a preset
+        Where the search starts. Its channel, mask, markers and `keep` stay as they are.
+    known : a boolean array or a list of them, optional
+        Where the labels are known, if they are partial. An unlabeled pixel there is background.
+    partial : bool, optional
+        Whether only some objects are labeled. By default that is assumed, with a notice, if most of what the recipe
+        finds has no label.
+    seconds : float, optional
+        Stop searching after this long. The default is long enough for all but very large examples.
+    """
+    images, labels = (list(each) if isinstance(each, list | tuple) else [each] for each in (images, labels))
+    known = list(known) if isinstance(known, list | tuple) else [known] * len(images)
+    if not len(images) == len(labels) == len(known):
+        raise InputError(f"There are {len(images)} images and {len(labels)} label images. Give one for each.")
+    examples = [
+        Example(image, truth, spacing=spacing, channel_axis=channel_axis, known=where, name=f"example {number}")
+        for number, (image, truth, where) in enumerate(zip(images, labels, known, strict=True), 1)
+    ]
+    return fit_examples(examples, recipe, partial=partial, seconds=seconds)
+
+
+def fit_examples(
+    examples: Sequence[Example],
+    recipe: Recipe | str = "nuclei",
+    *,
+    partial: bool | None = None,
+    seconds: float | None = None,
+) -> Fit:
+    """`fit` for examples that each have their own spacing and channel axis, such as those of `read_examples`."""
+    given = Recipe.preset(recipe) if isinstance(recipe, str) else recipe
+    if isinstance(given.level, MarkersOnly):
+        raise InputError("The recipe grows every region from a marker, so it has no level to fit. Give it one.")
+    start, judges = given.replace(markers=None), [Judge(example) for example in examples]
+    if not any(judge.labeled.any() for judge in judges):
+        raise InputError("There is no labeled object to fit to. Label or correct a few objects first.")
+    if empty := [example.name for example, judge in zip(examples, judges, strict=True) if not judge.labeled.any()]:
+        notify(f"Skipped {', '.join(empty)}: no object is labeled.")
+        judges = [judge for judge in judges if judge.labeled.any()]
+    with stage("Fitting"):
+        metric = _metric(judges, start, partial)
+        before = _for_each(judges, lambda judge: judge.score(start, metric))
+        pixels = sum(judge.pipeline.grid.size for judge in judges)
+        seconds = seconds or min(max(_SECONDS * pixels / 512**2, _LEAST_SECONDS), _MOST_SECONDS)
+        folds = min(len(judges), _FOLDS) if len(judges) > 1 else 0
+        clock = _Clock(seconds, 1 + folds)
+        fitted = _Search(judges, metric, clock).improve(start)
+        after: list[float] = [] if folds else [judges[0].score(fitted, metric)]
+        for fold in range(folds):
+            other = _Search([each for i, each in enumerate(judges) if i % folds != fold], metric, clock).improve(start)
+            after += [judge.score(other, metric) for judge in judges[fold::folds]]
+    return Fit(fitted.replace(markers=given.markers), metric, float(np.mean(before)), float(np.mean(after)), folds > 0)
+
+
+def _for_each(judges: list[Judge], task: Callable[[Judge], Any]) -> list[Any]:
+    with watching(lambda *_: None):  # the search reports its own progress
+        return map_threads(task, judges)
+
+
+def _metric(judges: list[Judge], recipe: Recipe, partial: bool | None) -> Metric:
+    if partial is None and any(judge.vacant is not None for judge in judges):
+        partial = True
+    if partial is None:
+        unlabeled, found = np.sum(_for_each(judges, lambda judge: judge.unlabeled_pixels(recipe)), axis=0)
+        if partial := bool(unlabeled > 0.5 * found):
+            notify("Most objects have no label, so the fit follows the labeled ones and ignores the rest.")
+    if partial:
+        return "mean IoU"
+    if isinstance(recipe.relief, Objects):
+        return "F1"
+    return "covering" if isinstance(recipe.relief, Edges) else "variation of information"
+
+
+class _Clock:
+    """Shares the time among the searches, and reports their progress."""
+
+    def __init__(self, seconds: float, searches: int) -> None:
+        self.end, self.searches, self.begun, self.deadline = time.monotonic() + seconds, searches, 0, math.inf
+
+    def begin(self) -> None:
+        now, left = time.monotonic(), self.searches - self.begun
+        self.deadline = now + (self.end - now) * min(1.0, 2 / (left + 1))  # later searches reuse earlier verdicts
+        self.begun += 1
+
+    def allows(self, done: float) -> bool:
+        report((self.begun - 1 + done) / self.searches)
+        return time.monotonic() < self.deadline
+
+
+class _Trial(NamedTuple):
+    recipe: Recipe
+    #: For each example.
+    merits: Array
+
+
+class _Search:
+    def __init__(self, judges: list[Judge], metric: Metric, clock: _Clock) -> None:
+        self.judges, self.metric, self.clock = judges, metric, clock
+
+    def improve(self, start: Recipe) -> Recipe:
+        self.clock.begin()
+        best = self._try(self._portable(start))
+        best = self._best_of(other_presets(best.recipe), best, 0.0)
+        steps = list(moves(best.recipe))
+        for round_ in range(_ROUNDS):
+            previous = best
+            for index, move in enumerate(steps):
+                done = 1 - 0.5**round_ * (1 - index / len(steps) / 2)
+                best = self._best_of(move(best.recipe, self._typical), best, done)
+            if best is previous:
+                break
+        return self._centered(best)
+
+    def _best_of(self, recipes: list[Recipe], best: _Trial, done: float) -> _Trial:
+        trials = [self._try(recipe) for recipe in recipes if self.clock.allows(done)]
+        better = [trial for trial in trials if _is_better(trial, best)]
+        return max(better, key=lambda trial: trial.merits.mean(), default=best)
+
+    def _portable(self, recipe: Recipe) -> Recipe:
+        """A count of germs would tie the level to the image's extent, so give their density instead."""
+        germs = last_germs(recipe)
+        if germs is None or germs.object_size is not None:
+            return recipe
+        grid = self.judges[0].pipeline.grid
+        size = grid.size * grid.pixel_size / (germs.germs(1.0, None).count or 1) / grid.ball_size(1)
+        return with_germs(recipe, count=None, object_size=rounded(size ** (1 / max(grid.ndim, 1))))
+
+    def _try(self, recipe: Recipe) -> _Trial:
+        """At its best level: where the merit is highest with that of the levels around it, so that it carries over."""
+        merits = np.array(_for_each(self.judges, lambda judge: judge.verdict(recipe, self.metric).merits))
+        mean, bell = merits.mean(axis=0), np.exp(-0.5 * (np.arange(-8, 9) / 3) ** 2)
+        around = np.convolve(np.pad(mean, 8, "edge"), bell / bell.sum(), "valid")
+        value, levels = mean + around, levels_of(recipe)
+        tied = np.flatnonzero(value >= value.max() - 1e-9)
+        usual = recipe.level.value if isinstance(recipe.level, Strength) else 0.5
+        best = tied[np.argmin(abs(np.log(levels[tied] / max(usual, 1e-30))))]
+        return _Trial(recipe.replace(level=Strength(value=float(levels[best]))), merits[:, best])
+
+    def _centered(self, best: _Trial) -> Recipe:
+        """Trade a probability near 0 or 1 for another contrast, so that a slider has room on both sides."""
+        germs, level = last_germs(best.recipe), best.recipe.level
+        if germs and germs.contrast and germs.gamma and isinstance(level, Strength) and not 0.05 < level.value < 0.95:
+            now = self._typical(best.recipe, lambda resolved: (last_germs(resolved) or germs).contrast)
+            factor = (math.log1p(-level.value) / math.log(0.5)) ** (1 / germs.gamma)
+            trial = self._try(with_germs(best.recipe, contrast=rounded(now * factor)).replace(level=Strength()))
+            if trial.merits.mean() > best.merits.mean() - _LEAST_GAIN:
+                return trial.recipe
+        return best.recipe
+
+    def _typical(self, recipe: Recipe, read: Callable[[Recipe], Any]) -> float:
+        values = _for_each(self.judges, lambda judge: read(judge.resolved(recipe)))
+        return float(np.median(values))
+
+
+def _is_better(trial: _Trial, best: _Trial) -> bool:
+    gains = trial.merits - best.merits
+    doubt = gains.std(ddof=1) / math.sqrt(len(gains)) if len(gains) > 1 else 0.0
+    return bool(gains.mean() > max(_LEAST_GAIN, _STANDARD_ERRORS * doubt))
