@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 from ..feedback import report
 from ..grid import Array
-from ..jit import inline, kernel
+from ..jit import Integer, inline, kernel
 from ..threads import map_threads
 from .pixels import Pixels, class_totals, fixed_runs
 
@@ -23,8 +23,8 @@ LEVELS = 1 << _BITS
 OUTSIDE = -1  # in a seed image: a pixel that no class may take
 
 # While a pixel waits, its label holds its offer instead: -(class × LEVELS + level).
-_AHEAD = 4  # entries: the queue leaps about the image, so memory is fetched before it is needed
-_CHUNK = 128  # each level's queue is a chain of chunks, whose last slot names the next
+_AHEAD = 10  # entries: the queue leaps about the image, so memory is fetched before it is needed
+_CHUNK = 256  # each level's queue is a chain of chunks, whose last slot names the next
 _LINK = _CHUNK - 1
 _BATCH = 1 << 20  # pixels between two progress reports
 _FREE, _FRONT, _LEFT, _ITERATION = range(4)  # places in `counts`; _LEFT pixels remain in this iteration
@@ -92,7 +92,7 @@ def borders(flat: Array, shape: tuple[int, ...]) -> Array:
 
 
 @inline
-def _squared_distance(colors: Array, pixel: int, means: Array, label: int) -> np.float32:
+def _squared_distance(colors: Array, pixel: Integer, means: Array, label: Integer) -> np.float32:
     total = np.float32(0)
     for channel in range(len(colors)):
         difference = colors[channel, np.uint64(pixel)] - means[np.uint64(label), channel]
@@ -117,8 +117,7 @@ def _cost(squared_distance: np.float32, slope: np.float32, scales: tuple[float, 
     return (1 - alpha) * scales[0] * np.sqrt(squared_distance) + alpha * scales[1] * slope
 
 
-@intrinsic
-def _prefetch(_context: Any, address: Any) -> Any:
+def _define_prefetch(_context: Any, address: Any) -> Any:
     """Start to load a cache line. Any address is safe."""
 
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
@@ -128,6 +127,9 @@ def _prefetch(_context: Any, address: Any) -> Any:
         builder.call(prefetch, [pointer, word(0), word(3), word(1)])
 
     return types.void(types.int64), generate
+
+
+_prefetch: Any = intrinsic(_define_prefetch)
 
 
 @kernel

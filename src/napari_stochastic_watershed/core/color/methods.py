@@ -13,7 +13,7 @@ from .histograms import BINS, PlaneHistogram, cut_as_printed
 from .model import fit_model
 from .pixels import Pixels, class_totals
 from .planes import Planes, color_gradient, smoothed
-from .seeds import MOST_CLASSES, grade_pixels, keep_patches, transition_spans
+from .seeds import MOST_CLASSES, grade_pixels, keep_patches, sure_ratio, transition_spans
 
 _MOST_AREA = 60  # pixels: a sure patch this large is always believed, lest small nuclei vanish
 
@@ -76,7 +76,8 @@ def seed_robustly(planes: Planes, classes: int | None, sigma: float | None, mark
         caution, spreads = _FOR_NOISE if noisy else _FOR_TEXTURE, _spreads(sample, centers)
         steepest = transition_spans(centers) * caution.steep / ((1 + width) * grid.finest_step)
         exact = 0.0 if width else 1e-10 + spreads.max() * (1 + 40 / len(values))  # about five deviations
-        grades = grade_pixels(values, gradient.reshape(-1), centers, steepest, sure=caution.sure, exact=exact)
+        sure = sure_ratio(sample, centers, caution.sure)
+        grades = grade_pixels(values, gradient.reshape(-1), centers, steepest, sure=sure, exact=exact)
         if planes.inside is not None:
             grades *= planes.inside
         least_areas = np.minimum(caution.area * spreads / separations(centers).min(1) ** 2, _MOST_AREA if width else 0)

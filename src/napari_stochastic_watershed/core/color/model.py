@@ -47,7 +47,7 @@ def fit_model(planes: Planes, classes: int | None, sigma: float | None) -> Model
         model = _refit(planes, classes, width, None)
     elif classes and apart(raw, centers, 1.0):  # smoothing could only add blends to colors that are already clear
         values = smoothed(planes, width * grid.finest_step)
-        return Model(values, _flattest(planes, values, centers), cut, centers, width, True)
+        model = Model(values, _flattest(planes, values, centers), cut, centers, width, True)
     else:
         model = _refit(planes, classes, max(width, 0.8) if sigma is None else width, centers)
         # Noise drives unsmoothed centers apart, so only now is it clear how heavy it is.
@@ -55,7 +55,8 @@ def fit_model(planes: Planes, classes: int | None, sigma: float | None) -> Model
         if sigma is None and wanted > 1.3 * model.width:
             wider = _refit(planes, classes, wanted, model.centers)
             model = wider if apart(wider.sample, wider.centers, 1.0) else model
-    if len(model.centers) < len(centers) and (classes or mixing < 2 * _CLEAN):  # smoothing erased a color
+    left = np.count_nonzero(np.bincount(nearest(model.sample, model.centers)[0]))
+    if left < len(centers) and (classes or mixing < 2 * _CLEAN):  # smoothing erased a color
         return Model(smoothed(planes, 0.0), raw, cut, centers, 0.0, False)
     return model
 

@@ -8,12 +8,14 @@ import numpy as np
 
 from ..grid import Array
 from ..jit import kernel
-from ..threads import map_threads, shares
+from ..threads import map_threads, shares, split
 from .clusters import nearest
 from .growth import borders
 from .planes import Planes
+from .seeds import transition_spans
 
 _BETA = 7.0
+_SUSPICION = 1.1  # times the vote of all neighbors
 _SWEEPS = 2
 
 
@@ -34,8 +36,18 @@ def polish(planes: Planes, labels: Array, seeds: Array, means: Array, markers: A
     if markers is not None:
         pixels = pixels[markers.reshape(-1)[pixels] == 0]
     before, sampled, moves = labels[pixels], labels[planes.picks], grid.neighbors(2)
-    for _ in range(_SWEEPS):
-        _sweep(values, labels, grid.extent, moves, means, vote / len(moves), pixels, np.zeros(len(means), np.float32))
+    present = np.isfinite(means[:, 0])
+    blends = present.copy()
+    blends[present] = np.isfinite(transition_spans(means[present]))
+
+    def sweep(slab: slice) -> None:
+        start, stop = np.searchsorted(pixels, np.array([slab.start, slab.stop]) * (grid.size // grid.extent[0]))
+        votes = np.zeros(len(means) + 32, np.float32)  # padded, so that no two threads share a cache line
+        _sweep(values, labels, grid.extent, moves, means, blends, vote / len(moves), pixels[start:stop], votes)
+
+    slabs = split(grid.extent[0], min(32, 1 + (grid.size >> 16)))
+    for apart in [slabs[::2], slabs[1::2]] * _SWEEPS:  # slabs that run together do not touch
+        map_threads(sweep, apart)
     erased = np.isin(before, np.setdiff1d(sampled, labels[planes.picks]))  # the user asked for these classes too
     labels[pixels[erased]] = before[erased]
     seeds[pixels[seeds[pixels] != labels[pixels]]] = 0
@@ -72,6 +84,7 @@ def _sweep(
     shape: tuple[int, ...],
     moves: Array,
     means: Array,
+    blends: Array,
     vote: np.float32,
     pixels: Array,
     votes: Array,
@@ -79,8 +92,9 @@ def _sweep(
     for pixel in pixels:
         if not 0 < labels[pixel] < len(means):
             continue
-        row, x = divmod(pixel, shape[2])
-        z, y = divmod(row, shape[1])
+        row = np.int64(np.uint32(pixel) // np.uint32(shape[2]))
+        z = np.int64(np.uint32(row) // np.uint32(shape[1]))
+        y, x = row - z * shape[1], pixel - row * shape[2]
         for move in range(len(moves)):  # past the image's edge, the nearest pixel votes
             a = min(max(z + moves[move, 0], 0), shape[0] - 1)
             b = min(max(y + moves[move, 1], 0), shape[1] - 1)
@@ -88,8 +102,10 @@ def _sweep(
             voter = labels[np.uint64((a * shape[1] + b) * shape[2] + c)]
             votes[np.uint64(voter if 0 < voter < len(means) else 0)] += vote
         best, least = labels[pixel], np.float32(np.inf)
+        on_border = votes[best] < vote * (len(moves) - 0.5)
         for label in range(1, len(means)):
-            cost, votes[label] = -votes[label], 0
+            suspect = blends[label] and on_border and not votes[label]  # more likely a soft edge than a new patch
+            cost, votes[label] = suspect * _SUSPICION * vote * len(moves) - votes[label], 0
             for channel in range(len(values)):
                 difference = values[channel, np.uint64(pixel)] - means[label, channel]
                 cost += difference * difference

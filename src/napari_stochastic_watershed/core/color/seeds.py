@@ -5,10 +5,11 @@ import numpy as np
 from ..grid import Array
 from ..jit import inline, kernel
 from ..threads import map_threads, shares
-from .clusters import separations
+from .clusters import nearest, separations
 
 MOST_CLASSES = 100  # a grade must fit in a byte
 _LIKELY = 0.9  # the greatest ratio of the distances to the nearest and the second nearest class
+_SEEDED = 0.85  # the share of the pixels that should be sure, which also bounds the time of the growth
 _BLOCK = 1024  # pixels whose distances stay in the cache
 _RESCUE = 2.0  # times the least area of a sure patch
 _TYPICAL = 0.1  # of the class's typical patch: the most that a least area may be
@@ -22,6 +23,15 @@ def transition_spans(centers: Array) -> Array:
     longer = np.maximum(distances[:, :, None], distances[:, None, :])
     between = (detours < _BETWEEN * distances) & (longer < distances)
     return np.where(between, distances, np.inf).min((1, 2))
+
+
+def sure_ratio(sample: Array, centers: Array, least: float) -> float:
+    """The `sure` of `grade_pixels`: `least`, or more where colors shade into each other and leave few seeds."""
+    if len(centers) < 2:
+        return least
+    squares = np.array([nearest(sample[:, ::4].copy(), center[None])[1] for center in centers])
+    squares.partition(1, axis=0)
+    return float(np.clip(np.sqrt(np.quantile(squares[0] / (squares[1] + 1e-30), _SEEDED)), least, _LIKELY))
 
 
 def grade_pixels(
@@ -47,7 +57,7 @@ def grade_pixels(
 
 
 def keep_patches(grades: Array, least: Array) -> Array:
-    """Turn `grades` (z, y, x) into seeds: the connected patches of sure pixels with at least their class's `least` area.
+    """Turn `grades` (z, y, x) into seeds: the connected patches of sure pixels that reach their class's `least` area.
 
     That area is lowered for a class whose patches are all small. A large patch of likely pixels that would be left
     with no seed is kept whole, since its neighbors would otherwise swallow it.

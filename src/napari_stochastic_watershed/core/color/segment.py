@@ -116,7 +116,7 @@ def segment_colors(
 def color_memory(shape: Sequence[int], dtype: Any = np.uint8, *, channel_axis: int | None = -1) -> int:
     """About the most bytes that `segment_colors` needs for an image of this shape and type, the image included."""
     channels = 1 if channel_axis is None else shape[channel_axis]
-    return math.prod(spatial_shape(shape, channel_axis)) * (channels * (np.dtype(dtype).itemsize + 13) + 40)
+    return math.prod(spatial_shape(shape, channel_axis)) * (channels * (np.dtype(dtype).itemsize + 13) + 48)
 
 
 def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:
@@ -127,7 +127,7 @@ def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:
 def _class_count(classes: Any, method: str) -> int | None:
     if classes == "auto":
         if method == "paper":
-            raise InputError("The paper's method cannot choose the number of classes. Give it, or use the default.")
+            raise InputError("The paper's method cannot choose a class count. Give it, or use the default.")
         return None
     if not isinstance(classes, Integral) or not 2 <= int(classes) <= MOST_CLASSES:
         raise InputError(f'classes is {classes!r}. Give a whole number from 2 to {MOST_CLASSES}, or "auto".')
@@ -150,7 +150,7 @@ def _channel_axis(shape: Sequence[int], channel_axis: int | None) -> int | None:
         return None
     if channel_axis == -1 and shape[-1] > 8 and shape[-1] >= min(shape[:-1]):
         raise InputError(
-            f"The image has shape {tuple(shape)}, and its last axis seems too long for channels. Pass channel_axis=None "
+            f"The image has shape {tuple(shape)}, whose last axis seems too long for channels. Pass channel_axis=None "
             f"for a gray image, or the channel axis counted from 0: {len(shape) - 1} if it is the last after all."
         )
     if channel_axis is not None and spatial_shape(shape, channel_axis) and not shape[channel_axis]:
