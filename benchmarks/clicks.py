@@ -71,7 +71,7 @@ class Ours:
         except InputError:
             return state
 
-    def fixes(self, view, kind, which):
+    def fixes(self, view, _, kind, which):
         """What to try, in turn."""
         if kind == "extra":
             true = view.shared[which].argmax()
@@ -111,7 +111,6 @@ class Seeded:
         radius = np.median(ndimage.maximum(self.depth, parts, np.arange(1, count + 1)))
         peaks = peak_local_max(self.depth, max(2, round(radius)), 1.5, exclude_border=False, labels=parts)
         self.start = frozenset(map(tuple, peaks.tolist())) if automatic else frozenset()
-        self.seeds = self.start
 
     def labels(self, state):
         markers = np.zeros(self.mask.shape, np.int32)
@@ -122,26 +121,25 @@ class Seeded:
     def apply(self, state, _, points):
         return state ^ set(points)
 
-    def fixes(self, view, kind, which):
+    def fixes(self, view, seeds, kind, which):
         if kind == "extra":
             if not len(view.nuclei_in(which)):
-                yield "remove", [seed for seed in self.seeds if view.labels[seed] == which]
+                yield "remove", [seed for seed in seeds if view.labels[seed] == which]
             return
-        own = sorted(seed for seed in self.seeds if view.truth[seed] == which)
+        own = sorted(seed for seed in seeds if view.truth[seed] == which)
         if len(own) > 1:
             yield "remove", sorted(own, key=lambda seed: self.depth[seed])[:-1]
         elif not own and self.mask[spot := view.spot(true=which)]:
             yield "add", [spot]
 
 
-def simulate(method, truth, log=None):
+def simulate(method, truth):
     """Return the clicks, and the F1 before and after them."""
     state, clicks, tried = method.start, 0, set()
     view = View(method.labels(state), truth)
     first = view.f1
     while view.f1 < GOAL:
-        method.seeds = state
-        options = ((error, fix) for error in view.errors() for fix in method.fixes(view, *error))
+        options = ((error, fix) for error in view.errors() for fix in method.fixes(view, state, *error))
         error, fix = next(((error, fix) for error, fix in options if (fix[0], *fix[1]) not in tried), (None, None))
         if fix is None:
             break
@@ -151,8 +149,6 @@ def simulate(method, truth, log=None):
         closer = error[0] == "missed" and after.iou[:, error[1]].max() > view.iou[:, error[1]].max() + 0.05
         helped = after.f1 > view.f1 or closer
         clicks += len(fix[1]) + (not helped)
-        if log is not None:
-            log.append((fix, helped, view, after, error))
         if helped:
             state, view = fixed, after
     return clicks, first, view.f1

@@ -123,7 +123,7 @@ def test_other_estimates_in_a_later_release_change_nothing(monkeypatch):
 
 def test_another_algorithm_in_a_later_release_changes_nothing_until_undone(monkeypatch):
     work = some_work()
-    monkeypatch.setattr(Membranes, "compute", lambda _, image, size: image.gray(inverted=True).smoothed(1.0))
+    monkeypatch.setattr(Membranes, "compute", lambda _, image, *rest: image.gray(inverted=True).smoothed(1.0))
     with collecting_notices() as notices:
         scene = restored(work)
     np.testing.assert_array_equal(scene.labels(), work.frames[0].labels)

@@ -29,8 +29,9 @@ def outline(scene: Scene, positions: Array, beside: Array) -> tuple[Box, Array]:
     else:
         box = _surroundings(scene, np.append(positions, beside[:1]))
         clicked = within(positions, box, extent)
-        if not (len(beside) and (mask := _seen(scene, box, beside[0], within_it=clicked))[clicked].all()):
-            mask = _seen(scene, box, positions[len(positions) // 2])
+        others = ~np.isin(scene.cut.read(box), [0, *scene.cut.take(beside)])
+        if not (len(beside) and (mask := _seen(scene, box, others, beside[0], within_it=clicked))[clicked].all()):
+            mask = _seen(scene, box, others, positions[len(positions) // 2])
         mask[clicked] = True
         if len(positions) > 1:  # a stroke may go around the object
             mask = ndimage.binary_fill_holes(mask.squeeze()).reshape(mask.shape)
@@ -45,7 +46,7 @@ def completion(scene: Scene, label: int, position: int, area: int) -> tuple[Box,
         return None
     box = _surroundings(scene, np.array([position]))
     shown = scene.cut.read(box)
-    mask = _seen(scene, box, position, within_it=shown == label)
+    mask = _seen(scene, box, (shown > 0) & (shown != label), position, within_it=shown == label)
     added = mask & (shown == 0)
     is_fragment = np.count_nonzero(mask & (shown == label)) >= _HELD * area and np.count_nonzero(added) >= _ADDED * area
     return (box, added) if is_fragment else None
@@ -55,8 +56,10 @@ def _surroundings(scene: Scene, positions: Array) -> Box:
     return grow(box_around(positions, scene.grid.extent), scene.reach(1.2 * scene.object_size), scene.grid.extent)
 
 
-def _seen(scene: Scene, box: Box, position: int, *, within_it: Array | tuple[Array, ...] | None = None) -> Array:
-    """The mask in a box of the object that the image shows at a flat position, and that holds `within_it`."""
+def _seen(
+    scene: Scene, box: Box, others: Array, position: int, *, within_it: Array | tuple[Array, ...] | None = None
+) -> Array:
+    """The object that the image shows at a flat position: it holds `within_it`, and ends at `others`."""
     from scipy.ndimage import gaussian_filter
 
     grid, size, axes = scene.grid, scene.object_size, list(scene.grid.axes.values()) or [2]
@@ -69,4 +72,6 @@ def _seen(scene: Scene, box: Box, position: int, *, within_it: Array | tuple[Arr
     if within_it is not None:  # no edge above their level can be the outline
         values = np.minimum(values, np.percentile(values[within_it], 10))
     flat = values.reshape(np.take(values.shape, axes))
-    return star_outline(flat, finite_steps(grid)[axes], start[axes], size).reshape(values.shape)
+    return star_outline(flat, others.reshape(flat.shape), finite_steps(grid)[axes], start[axes], size).reshape(
+        values.shape
+    )

@@ -30,12 +30,15 @@ def _directions(ndim: int) -> Array:
     return np.stack([heights, rings * np.sin(angles), rings * np.cos(angles)], axis=1)
 
 
-def star_outline(values: Array, steps: Array, start: Array, diameter: float) -> Array:
-    """The mask of the object at pixel `start`, up to about twice the typical diameter; a ball if there is no edge."""
+def star_outline(values: Array, blocked: Array, steps: Array, start: Array, diameter: float) -> Array:
+    """The mask of the object at pixel `start`, up to about twice the typical diameter; a ball if there is no edge.
+
+    Rays end at `blocked` pixels.
+    """
     directions, center = _directions(values.ndim), start * steps
-    lengths = _ray_lengths(values, steps, center, diameter)
+    lengths = _ray_lengths(values, blocked, steps, center, diameter)
     center = center + lengths @ directions * values.ndim / len(directions)
-    lengths = _ray_lengths(values, steps, center, diameter) + 0.3 * steps.min()
+    lengths = _ray_lengths(values, blocked, steps, center, diameter) + 0.3 * steps.min()
     low, high = (np.ceil((center + way * lengths.max()) / steps).clip(0, values.shape).astype(int) for way in (-1, 1))
     box, mask = tuple(map(slice, low, high)), np.zeros(values.shape, bool)
     offsets = np.ix_(*(np.arange(a, b) * step - at for a, b, step, at in zip(low, high, steps, center, strict=True)))
@@ -48,13 +51,14 @@ def star_outline(values: Array, steps: Array, start: Array, diameter: float) -> 
     return mask
 
 
-def _ray_lengths(values: Array, steps: Array, center: Array, diameter: float) -> Array:
+def _ray_lengths(values: Array, blocked: Array, steps: Array, center: Array, diameter: float) -> Array:
     from scipy.ndimage import gaussian_filter1d, map_coordinates
 
     directions, radii = _directions(values.ndim), np.linspace(0, 1.1 * diameter, _SAMPLES + 1)
     points, radii = (center + directions[:, None] * radii[:, None]) / steps, radii[1:]
     profiles = map_coordinates(values, np.moveaxis(points, -1, 0), float, order=1, mode="nearest")
-    falls = gaussian_filter1d(-np.diff(np.minimum.accumulate(profiles, axis=1)), 1.2)
+    stopped = np.logical_or.accumulate(map_coordinates(blocked, np.moveaxis(points, -1, 0), order=0), axis=1)
+    falls = gaussian_filter1d(-np.diff(np.minimum.accumulate(profiles, axis=1)) * ~stopped[:, 1:], 1.2)
     if falls.max() < 1e-6:
         return np.full(len(directions), diameter / 2)
     # The roots let many weak rays outvote a few strong ones, and an outline outvote a speck inside it.
