@@ -11,6 +11,7 @@ from .grid import Array, Triple
 from .jit import Integer, inline, kernel
 from .space import Space
 from .tables import label_sums, look_up
+from .tree import find_root
 
 _NO_SEAT = np.iinfo(np.int64).max
 _BYTES_PER_PIECE = 64
@@ -107,16 +108,8 @@ def _distinct(values: Array) -> Array:
 
 
 @inline
-def _root(parents: Array, node: int) -> int:
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node
-
-
-@inline
 def _unite(parents: Array, a: int, b: int) -> None:
-    a, b = _root(parents, a), _root(parents, b)
+    a, b = find_root(parents, a), find_root(parents, b)
     parents[max(a, b)] = min(a, b)
 
 

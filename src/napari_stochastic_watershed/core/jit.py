@@ -28,7 +28,10 @@ def kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Compile a helper that only kernels call. Keep it in their file: numba's cache watches that file alone."""
+    """Compile a helper that only kernels call.
+
+    A kernel's cache watches the kernel's own file alone: after editing a helper in another, clear `__pycache__`.
+    """
     return cast(Function, numba.njit(forceinline=True, **_HELPER_OPTIONS)(function))
 
 

@@ -96,7 +96,7 @@ class Tree:
 
 
 @inline
-def _root(parents: Array, node: Integer) -> Integer:
+def find_root(parents: Array, node: Integer) -> Integer:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]
@@ -159,13 +159,13 @@ def _number(children: Array, areas: Array, merged: int, parts: int, ids: Array) 
 @kernel
 def _grow_markers(edges: Array, parents: Array, owners: Array) -> None:
     for edge in range(len(edges)):
-        a, b = _root(parents, edges[edge, 0]), _root(parents, edges[edge, 1])
+        a, b = find_root(parents, edges[edge, 0]), find_root(parents, edges[edge, 1])
         if owners[a] == 0 and (owners[b] != 0 or b < a):
             parents[a] = b
         elif owners[b] == 0:
             parents[b] = a
     for node in range(len(owners)):
-        owners[node] = owners[_root(parents, np.uint32(node))]
+        owners[node] = owners[find_root(parents, np.uint32(node))]
 
 
 @kernel

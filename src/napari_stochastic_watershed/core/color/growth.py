@@ -7,14 +7,12 @@ down to one of `LEVELS` steps and served first come, first served, so that the q
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, types
 from numba.cpython.unsafe import numbers
-from numba.extending import intrinsic
 
 from ..feedback import report
 from ..grid import Array
 from ..jit import Integer, inline, kernel
+from ..prefetch import prefetch
 from ..threads import map_threads
 from .pixels import Pixels, class_totals, fixed_runs
 
@@ -117,21 +115,6 @@ def _cost(squared_distance: np.float32, slope: np.float32, scales: tuple[float, 
     return (1 - alpha) * scales[0] * np.sqrt(squared_distance) + alpha * scales[1] * slope
 
 
-def _define_prefetch(_context: Any, address: Any) -> Any:
-    """Start to load a cache line. Any address is safe."""
-
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        pointer, word = builder.inttoptr(arguments[0], cgutils.voidptr_t), cgutils.int32_t
-        kind = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
-        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
-        builder.call(prefetch, [pointer, word(0), word(3), word(1)])
-
-    return types.void(types.int64), generate
-
-
-_prefetch: Any = intrinsic(_define_prefetch)
-
-
 @kernel
 def _advance(
     colors: Array,
@@ -176,10 +159,10 @@ def _advance(
             if soon < ends[level, 1]:  # past a chunk's end this fetches in vain, which is harmless
                 for row in range(-1, 2):
                     offset = 4 * (pool[np.uint64(soon)] + row * area)
-                    _prefetch(at_labels + offset)
-                    _prefetch(at_slopes + offset)
+                    prefetch(at_labels + offset)
+                    prefetch(at_slopes + offset)
                     for channel in range(len(colors)):
-                        _prefetch(at_colors + offset + 4 * channel * len(labels))
+                        prefetch(at_colors + offset + 4 * channel * len(labels))
             head += 1
             if head & _LINK == _LINK:
                 head = np.int64(pool[np.uint64(head)]) * _CHUNK
