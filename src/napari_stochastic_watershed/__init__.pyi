@@ -11,6 +11,8 @@ from .core.markers import Markers as Markers
 from .core.rankings import Extinction as Extinction
 from .core.rankings import MinimumSize as MinimumSize
 from .core.threads import using_threads as using_threads
+from .workflow.fitting import Fit as Fit
+from .workflow.fitting import fit as fit
 from .workflow.pipeline import Pipeline as Pipeline
 from .workflow.recipe import Recipe as Recipe
 from .workflow.reliefs import compute_relief as compute_relief

@@ -30,6 +30,7 @@ Preset = Annotated[
     str | None, Option(metavar="NAME", help="nuclei, stained-nuclei, bright-membranes, dark-membranes or edges.")
 ]
 RecipeFile = Annotated[Path | None, Option(metavar="FILE", help="A saved recipe, in place of a preset.")]
+Channel = Annotated[str | None, Option(metavar="C", help="A channel's name, its index from 0, or 'all'.")]
 Axes = Annotated[str | None, Option(metavar="TCZYX", help="The role of each axis, in place of the file's.")]
 Spacing = Annotated[str | None, Option(metavar="Z,Y,X", help="The pixel size, in place of the file's.")]
 Series = Annotated[int | None, Option(min=0, metavar="N", help="Which image of a file that holds several, from 0.")]
@@ -70,8 +71,9 @@ def segment(
     markers: Annotated[
         Path | None, Option(metavar="PATH", help="A label image or table of points, or a folder with one per image.")
     ] = None,
-    channel: Annotated[str | None, Option(metavar="C", help="A channel's name, its index from 0, or 'all'.")] = None,
-    axes: Axes = None,
+    channel: Channel = None,
+    axes: Channel = Annotated[str | None, Option(metavar="C", help="A channel's name, its index from 0, or 'all'.")]
+Axes = None,
     spacing: Spacing = None,
     series: Series = None,
     strength: Annotated[bool, Option("--strength", help="Also write the strength map.")] = False,
@@ -108,7 +110,8 @@ def colors(
     classes: Annotated[str, Option(metavar="N", help="The number of color classes, or 'auto'.")],
     method: Annotated[Literal["robust", "paper"], Option(help="'paper' is the method as printed.")] = "robust",
     space: Annotated[Literal["rgb", "lab", "hed"], Option(help="'rgb' takes any channels as they are.")] = "rgb",
-    axes: Axes = None,
+    axes: Channel = Annotated[str | None, Option(metavar="C", help="A channel's name, its index from 0, or 'all'.")]
+Axes = None,
     spacing: Spacing = None,
     series: Series = None,
     table: Annotated[bool, Option("--table", help="Also write each class's color and share.")] = False,
@@ -128,11 +131,45 @@ def colors(
         _run(Batch(inputs, output, axes=axes, spacing=_numbers(spacing), series=series, overwrite=overwrite), job)
 
 
+@app.command()
+def fit(
+    images: Annotated[Path, Argument(metavar="IMAGES_DIR", help="The example images.")],
+    labels: Annotated[Path, Argument(metavar="LABELS_DIR", help="Their label images, named NAME or NAME_labels.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="RECIPE_FILE", help="Where to save the recipe.")],
+    preset: Preset = None,
+    recipe: RecipeFile = None,
+    channel: Channel = None,
+    axes: Axes = None,
+    spacing: Spacing = None,
+    partial: Annotated[
+        bool | None, Option("--partial/--complete", help="Whether only some objects are labeled.  [default: judged]")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find the recipe that best reproduces labeled examples."""
+    with _plain_errors():
+        if output.is_dir():
+            raise InputError(f"{output} is a folder. Give a file name, such as {output / 'recipe.toml'}.")
+        if output.exists() and not overwrite:
+            raise InputError(f"{output} exists. Choose another name, or replace it with --overwrite.")
+        from . import io
+        from .workflow.fitting import fit_examples, read_examples
+        from .workflow.jobs import with_channel
+
+        start = _recipe(preset, recipe)
+        with _terminal().working():
+            examples = read_examples(images, labels, axes=axes, spacing=_numbers(spacing))
+            start = with_channel(start, io.read_image(io.list_images(images)[0], axes=axes), channel)
+            result = fit_examples(examples, start, partial=partial)
+        result.recipe.save(output)
+        typer.echo(f"{result}\nThe recipe is in {output}.")
+
+
 def _run(batch: Any, job: Any) -> None:
     terminal = _terminal()
     with terminal.working(len(batch.images)):
         outcomes = batch.run(job, terminal.show, processes=True)
-    terminal.summarize(outcomes, batch.output)
+    terminal.summarize(outcomes)
     if any(outcome.status == "failed" for outcome in outcomes):
         raise typer.Exit(BAD_FILES)
 

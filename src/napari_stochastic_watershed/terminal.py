@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from .core.feedback import watching
+from .core.feedback import collecting_notices, watching
 from .core.jit import on_compiling
 
 if TYPE_CHECKING:
@@ -34,8 +33,10 @@ class Terminal:
         def explain_wait() -> None:
             self.console.print("Compiling for this computer, which takes some seconds on first use only.")
 
-        with self.bar, watching(show_stage), on_compiling(explain_wait):
+        with self.bar, watching(show_stage), on_compiling(explain_wait), collecting_notices() as notices:
             yield
+        for notice in notices:
+            self.console.print(notice, style="yellow")
 
     def show(self, outcome: "Outcome") -> None:
         self.bar.advance(self.task)
@@ -46,7 +47,7 @@ class Terminal:
         else:
             print(f"{outcome.labels}: {outcome.message or 'already done'}", flush=True)
 
-    def summarize(self, outcomes: Sequence["Outcome"], folder: Path) -> None:
+    def summarize(self, outcomes: Sequence["Outcome"]) -> None:
         counts: Counter[str] = Counter(outcome.status for outcome in outcomes)
         words = {"done": "done", "skipped": "already done", "failed": "failed"}
         if len(outcomes) > 1:

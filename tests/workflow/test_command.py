@@ -133,6 +133,17 @@ def test_colors(folder):
     assert "cannot run in blocks" in run("colors large.tif --output out --classes 2 --memory 1MB", 1)
 
 
+def test_fit_saves_a_recipe_that_is_closer_to_the_labels(folder):
+    truth = EDGES.replace(level=Regions(count=4)).run(texture())
+    (folder / "truth").mkdir()
+    tifffile.imwrite("truth/a.tif", truth)
+    assert "before" in run("fit in truth --preset edges --output mine.toml")
+    assert sw.Recipe.load("mine.toml").run(texture()).max() == 4
+    assert "--overwrite" in run("fit in truth --preset edges --output mine.toml", 2)
+    tifffile.imwrite("in/b.tif", texture())
+    assert "no labels for b.tif" in run("fit in truth --preset edges --output other.toml", 2)
+
+
 def test_bad_files_are_reported_and_the_rest_go_on(folder):
     (folder / "in/0 [red]cut.tif").write_bytes((folder / "in/a.tif").read_bytes()[:900])
     (folder / "in/1 text.png").write_text("no image")

@@ -1,5 +1,7 @@
 """Cuts: merge in order up to a level, refusing to join different markers."""
 
+from typing import Any
+
 import numpy as np
 
 from .feedback import notify
@@ -7,7 +9,7 @@ from .fields import Box, Field, box_corner, box_shape
 from .flooding import flood_basins
 from .graph import pass_pixels
 from .grid import Array
-from .markers import Placed
+from .markers import Markers, Placed
 from .partition import Partition
 from .tables import look_up
 from .tree import Tree
@@ -49,42 +51,47 @@ def _patched(labels: Array, positions: Array, patch: tuple[Array, Array]) -> Arr
     return labels
 
 
-def cut_forest(partition: Partition, forest: Array, tree: Tree, merged: int | None, markers: Placed | None) -> Cut:
+class Seated:
+    """Markers in their basins: the part of a marker cut that depends on neither the hierarchy nor the level."""
+
+    def __init__(self, markers: Any, partition: Partition) -> None:
+        placed = Markers.place(markers, partition)
+        #: Each basin's marker label, or one of them where it is shared.
+        self.owners = np.zeros(partition.count + 1, np.int32)
+        self.owners[placed.basins] = placed.labels
+        self.is_shared = np.zeros(len(self.owners), bool)
+        self.is_shared[placed.basins[self.owners[placed.basins] != placed.labels]] = True
+        self.patch = _NO_PIXELS
+        if self.is_shared.any():
+            self.patch = flood_basins(partition, Placed(*(column[self.is_shared[placed.basins]] for column in placed)))
+        self.partition, self.free_ids = partition, _avoiding(placed.labels, partition.count)
+
+    def attach(self, forest: Array, edges: Array) -> tuple[Array, Array]:
+        """The edges and owners, with each edge of a shared basin moved to a new node, owned as its pass pixel is."""
+        if not self.is_shared.any():
+            return edges, self.owners
+        touched = np.flatnonzero(self.is_shared[edges[:, 0]] | self.is_shared[edges[:, 1]])
+        pixels = pass_pixels(forest[touched], self.partition.grid.extent, self.partition.offsets).reshape(-1)
+        ends = self.partition.labels.take(pixels)
+        moved = self.is_shared[ends]
+        pieces = _patched(self.owners[ends[moved]], pixels[moved], self.patch)
+        ends[moved] = len(self.owners) + np.arange(len(pieces))
+        edges = edges.copy()
+        edges[touched] = ends.reshape(-1, 2)
+        return edges, np.append(self.owners, pieces)
+
+
+def cut_forest(partition: Partition, forest: Array, tree: Tree, merged: int | None, markers: Seated | None) -> Cut:
     """Cut at the level where `merged` edges have merged; with no level, every region grows from a marker."""
     count = partition.count
     automatic = np.zeros(count + 1, np.int32) if merged is None else tree.region_ids(merged)[: count + 1]
     if markers is None:
         return Cut(partition.labels, automatic)
-    edges, owners, patch = _seat_markers(partition, forest[:merged], tree.edges[:merged], markers)
-    owners = tree.grow_markers(edges, owners)[: count + 1]
-    if merged is not None:
-        automatic = _avoiding(markers.labels, count)[automatic]
-    elif not owners[1:].all():
+    owners = tree.grow_markers(*markers.attach(forest[:merged], tree.edges[:merged]))[: count + 1]
+    if merged is None and not owners[1:].all():
         notify("Parts of the mask hold no marker, and are left as background.")
-    table = np.where(owners == 0, automatic, np.maximum(owners, 0))
-    return Cut(partition.labels, table, (patch[0], np.maximum(patch[1], 0)))
-
-
-def _seat_markers(
-    partition: Partition, forest: Array, edges: Array, markers: Placed
-) -> tuple[Array, Array, tuple[Array, Array]]:
-    """Give each marked basin an owner. A shared basin's edges go to new nodes, owned as their pass pixels are."""
-    owners = np.zeros(partition.count + 1, np.int32)
-    owners[markers.basins] = markers.labels
-    is_shared = np.zeros(len(owners), bool)
-    is_shared[markers.basins[owners[markers.basins] != markers.labels]] = True
-    if not is_shared.any():
-        return edges, owners, _NO_PIXELS
-    patch = flood_basins(partition, Placed(*(column[is_shared[markers.basins]] for column in markers)))
-    touched = np.flatnonzero(is_shared[edges[:, 0]] | is_shared[edges[:, 1]])
-    pixels = pass_pixels(forest[touched], partition.grid.extent, partition.offsets).reshape(-1)
-    ends = partition.labels.take(pixels)
-    moved = is_shared[ends]
-    pieces = _patched(owners[ends[moved]], pixels[moved], patch)
-    ends[moved] = len(owners) + np.arange(len(pieces))
-    edges = edges.copy()
-    edges[touched] = ends.reshape(-1, 2)
-    return edges, np.append(owners, pieces), patch
+    table = np.where(owners == 0, markers.free_ids[automatic], np.maximum(owners, 0))
+    return Cut(partition.labels, table, (markers.patch[0], np.maximum(markers.patch[1], 0)))
 
 
 def _avoiding(labels: Array, count: int) -> Array:

@@ -5,12 +5,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .cuts import Cut, cut_forest
+from .cuts import Cut, Seated, cut_forest
 from .feedback import InputError, stage
 from .fields import Field, MappedField
 from .graph import basin_pairs
 from .grid import Array
-from .markers import Markers
 from .ordering import row_order, sortable, take_rows
 from .partition import Partition
 from .spans import Spans
@@ -153,7 +152,7 @@ class Hierarchy:
         return self.partition.space.result(self.lazy_cut(regions=regions, strength=strength, markers=markers))
 
     def lazy_cut(self, *, regions: int | None = None, strength: float | None = None, markers: Any = None) -> Cut:
-        """`cut` as a table over the basins, from which any box can be read."""
+        """`cut` as a table over the basins, from which any box can be read. `Seated` markers save placing them."""
         if regions is not None and strength is not None:
             raise InputError("A cut has one level. Give `regions` or `strength`, not both.")
         if regions is None and strength is None and markers is None:
@@ -163,8 +162,8 @@ class Hierarchy:
             merged = self.partition.count - self.regions_at(strength)
         elif regions is not None:
             merged = self._merged(regions)
-        placed = None if markers is None else Markers.place(markers, self.partition)
-        return cut_forest(self.partition, self.forest, self.tree, merged, placed)
+        seated = markers if markers is None or isinstance(markers, Seated) else Seated(markers, self.partition)
+        return cut_forest(self.partition, self.forest, self.tree, merged, seated)
 
     def strength_map(self) -> Array:
         """A float32 image in which each pixel has the largest strength of the borders that it touches.

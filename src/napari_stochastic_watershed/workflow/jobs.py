@@ -136,14 +136,7 @@ class SegmentJob(Job):
         return f"{sum(counts):,} regions"
 
     def _recipe_for(self, task: Task) -> Recipe:
-        image, recipe = task.image, self.recipe
-        if self.channel is not None:
-            recipe = recipe.replace(channel=None if self.channel == ALL_CHANNELS else image.channel_index(self.channel))
-        elif recipe.channel is None and image.channel_count > 1 and not image.rgb and recipe.relief.kind != "edges":
-            raise InputError(
-                f"The image has the channels {image.channel_list}. "
-                f"Say which one to segment with --channel, or use their mean with --channel {ALL_CHANNELS}."
-            )
+        recipe = with_channel(self.recipe, task.image, self.channel)
         if task.markers is not None and not isinstance(recipe.markers, Input):
             recipe = recipe.replace(markers=Input(name="markers"), level=MarkersOnly())
         return recipe if self.regions is None else recipe.replace(level=Regions(count=self.regions))
@@ -203,6 +196,18 @@ class ColorJob(Job):
         if shown:
             io.write_overlay(paths["overlay"], image, shown[0])
         return f"{len(tables[0]['class'])} classes"
+
+
+def with_channel(recipe: Recipe, image: io.Image, channel: int | str | None) -> Recipe:
+    """The recipe on the channel that the user chose. Without a choice, refuse an image where it is ambiguous."""
+    if channel is not None:
+        return recipe.replace(channel=None if channel == ALL_CHANNELS else image.channel_index(channel))
+    if recipe.channel is None and image.channel_count > 1 and not image.rgb and recipe.relief.kind != "edges":
+        raise InputError(
+            f"The image has the channels {image.channel_list}. "
+            f"Say which one to segment with --channel, or use their mean with --channel {ALL_CHANNELS}."
+        )
+    return recipe
 
 
 def _frames(task: Task, labels_at: Callable[[int], Any]) -> Iterator[Any]:
