@@ -1,6 +1,8 @@
 """Estimates of levels, noise and size, which do not depend on the tiles."""
 
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +18,6 @@ from .tables import label_sums, value_range
 
 _BINS = 256
 _MOST_VALUES = 1 << 16
-#: Differences of Gaussians count where they exceed this multiple of the smoothed noise.
-_SIGNIFICANT = 2.0
 
 
 def otsu_threshold(space: Space, values: Field) -> float:
@@ -29,9 +29,14 @@ def otsu_threshold(space: Space, values: Field) -> float:
     return float(np.flatnonzero(spread == spread.max()).mean() + 1) / _BINS if spread.any() else 1.0
 
 
+def some_values(values: Array) -> Array:
+    """Enough for a quantile, at an odd stride so that they do not line up in the columns of most images."""
+    return values.ravel()[:: values.size // _MOST_VALUES | 1]
+
+
 def two_classes(values: Array, *, outliers: float = 0.0) -> tuple[Array, Array]:
     """Otsu's classes of some of the values, in order and never empty, after clipping a share of them at each end."""
-    ordered = np.sort(values.ravel()[:: values.size // _MOST_VALUES | 1]).astype(float)
+    ordered = np.sort(some_values(values)).astype(float)
     clipped = int(outliers * len(ordered))
     ordered = ordered.clip(ordered[clipped], ordered[-1 - clipped])
     lower = int(_between_classes(ordered - ordered[0], np.ones(len(ordered))).argmax()) + 1
@@ -65,30 +70,52 @@ def noise_gain(grid: Grid, sigma: float) -> float:
     return math.prod(min(max(2 * math.sqrt(math.pi) * sigma / step, 1), length) for step, length in spans) ** -0.5
 
 
-def blob_size(sample: Sample, noise: float) -> float | None:
-    """The diameter of bright blobs, from the scale at which differences of Gaussians stand out most from the noise.
+class Band(NamedTuple):
+    """What a difference of Gaussians, at `sigma` and √2 times that, finds."""
 
-    None if no scale stands out: in noise, or where the response only grows with the scale, as under a lamp.
-    """
-    grid, finest = sample.grid, sample.grid.finest_step / math.sqrt(2)
-    sigma, responses = finest, [0.0]
+    sigma: float
+    #: The mean cube of what it finds above the noise.
+    response: float
+    #: Whether its peak is more than noise can explain, even photon noise or noise that was blurred a little.
+    stands_out: bool
+
+
+def bands(sample: Sample, noise: float) -> Iterator[Band]:
+    """From under a pixel to a fifth of the sample, on a pyramid."""
+    grid, sigma = sample.grid, sample.grid.finest_step / math.sqrt(2)
     blurred = sample._replace(values=sample.smoothed(sigma))
-    while sigma < sample.side / 3.5:
+    while sigma < sample.side / 4.5:
         wider = blurred._replace(values=blurred.smoothed(sigma))
         band = blurred.values - wider.values
-        floor = np.float32(max(_SIGNIFICANT * noise * noise_gain(grid, sigma), 1e-6))
-        excess = (band[band > floor] - floor).astype(float)
-        responses.append(np.sum(excess * excess * excess) / band.size / (sigma / finest) ** 0.25)
+        smoothed_noise = max(noise * noise_gain(grid, sigma), 1e-7)
+        excess = (band[band > 2 * smoothed_noise] - 2 * smoothed_noise).astype(float)
+        peak = float(band.max())
+        # The band holds about 0.4 of the smoothed noise. A few faint blobs stand out from the band itself.
+        is_rare = sigma > 3 * grid.finest_step and peak > max(4 * smoothed_noise, 8 * float(band.std()))
+        yield Band(sigma, float(np.sum(excess * excess * excess)) / band.size, is_rare or peak > 11 * smoothed_noise)
         sigma *= math.sqrt(2)
         cell = tuple(2 if sigma > 1.9 * step else 1 for step in wider.grid.steps)
         blurred = wider.pooled(cell) if max(cell) > 1 else wider
-    peaks = [i for i in range(1, len(responses) - 1) if responses[i - 1] < responses[i] >= responses[i + 1]]
+
+
+def blob_size(sample: Sample, noise: float) -> float | None:
+    """The diameter of bright blobs, from the scale with the greatest response.
+
+    None if no scale stands out: in noise, or where the response only grows with the scale, as under a lamp.
+    """
+    found = list(bands(sample, noise))
+    # Larger blobs would win by their area alone.
+    responses = [0.0, *(band.response * (found[0].sigma / band.sigma) ** 0.25 for band in found)]
+    peaks = [
+        i
+        for i in range(1, len(found))
+        if responses[i - 1] < responses[i] >= responses[i + 1] and (found[i - 1].stands_out or found[i].stands_out)
+    ]
     if not peaks:
         return None
     best = max(peaks, key=responses.__getitem__)
     before, top, after = np.log(np.maximum(responses[best - 1 : best + 2], responses[best] / 20))
-    vertex = best - 1 + (before - after) / (before - 2 * top + after) / 2
-    return float(4 * finest * math.sqrt(2) ** vertex)
+    return float(4 * found[best - 1].sigma * 2 ** ((before - after) / (before - 2 * top + after) / 4))
 
 
 def thickness(sample: Sample) -> float | None:

@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .estimates import noise_level
+from .estimates import noise_level, some_values
 from .fields import Field, MappedField
 from .filters import gradient_field, smooth_field
 from .grid import Array
+from .regrouping import histogram_bins
 from .sampling import Views
 from .space import Space
 from .tables import rescaled, value_range
@@ -19,7 +20,9 @@ Value = TypeVar("Value")
 
 _NAN = np.float32("nan")
 #: Keeps the optical density of the darkest pixels finite.
-_STRAY_LIGHT = 0.1
+_STRAY_LIGHT = 0.15
+#: In histograms, hues reach this far from gray, as a share of the range of brightness.
+_HUE_REACH = 0.16
 
 
 def _first_known(values: Array, fallback: Array) -> Array:
@@ -29,7 +32,7 @@ def _first_known(values: Array, fallback: Array) -> Array:
 def _stain(red: Array, green: Array) -> Array:
     """Hematoxylin absorbs red and green. Eosin and blood absorb green alone, so green counts only with some red."""
     red, green = (np.log((1 + _STRAY_LIGHT) / (light + _STRAY_LIGHT)) for light in (red, green))
-    return (red + np.minimum(green, 3 * red)) / (2 * math.log(1 + 1 / _STRAY_LIGHT))
+    return (red + np.minimum(green, 3.5 * red)) / (2 * math.log(1 + 1 / _STRAY_LIGHT))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,41 @@ class Intensity:
         if not self.is_color:
             return self.gray(inverted=True)
         return self.showing(MappedField(_stain, *self.channels[:2], dtype=np.float32))
+
+    def without_outliers(self) -> "Intensity":
+        """The gray image, clipped far outside its usual range, so that hot pixels do not outweigh their surroundings."""
+        low, high = self._usual_range()
+        limits = np.float32(2 * low - high), np.float32(2 * high - low)
+        if low == high or (limits[0] < 0 and limits[1] > 1):
+            return self
+        return self.showing(MappedField(lambda values: values.clip(*limits), *self.gray().channels, dtype=np.float32))
+
+    def _usual_range(self) -> tuple[float, float]:
+        low, high = np.quantile(some_values(self.views.window.values), [0.001, 0.999])
+        return float(low), float(high)
+
+    def opponent(self, chroma: float) -> "Intensity":
+        """Brightness, red against green, and yellow against blue, the last two times `chroma`; if it is in color."""
+        if not self.is_color:
+            return self
+
+        def mixed(*weights: float) -> Field:
+            r, g, b = map(np.float32, weights)
+            return MappedField(lambda *rgb: r * rgb[0] + g * rgb[1] + b * rgb[2], *self.channels[:3], dtype=np.float32)
+
+        return self.showing(
+            mixed(0.3, 0.6, 0.1), mixed(chroma / 2, -chroma / 2, 0), mixed(chroma / 4, chroma / 4, -chroma / 2)
+        )
+
+    def color_bins(self) -> tuple[Field, int]:
+        """Each pixel's cell in a coarse histogram of up to three channels, and the number of cells."""
+        low, high = self._usual_range()
+        if self.is_color:
+            hues = (-_HUE_REACH * (high - low), _HUE_REACH * (high - low), 11)
+            return histogram_bins(self.opponent(1).channels, [(low, high, 8), hues, hues])
+        if len(self.channels) == 1:
+            return histogram_bins(self.channels, [(low, high, 16)])
+        return histogram_bins(self.channels[:3], [(0, 1, 10)] * len(self.channels[:3]))
 
     @property
     def views(self) -> Views:

@@ -1,12 +1,13 @@
 """Bringing bright walls to one contrast everywhere, and estimating the smoothing and cell size that they need."""
 
 import math
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from .contrast import strong_level
-from .estimates import blob_size, by_dynamics, median_diameter, noise_gain, two_classes
+from .estimates import bands, by_dynamics, median_diameter, noise_gain, two_classes
 from .fields import Field, MappedField
 from .filters import smooth_field
 from .grid import Array
@@ -68,7 +69,8 @@ def survey_walls(sample: Sample, noise: float, pixels: int) -> Walls:
     It also keeps the basins few enough to hold, in an image of so many `pixels`.
     """
     grid, space = sample.grid, Space(sample.grid)
-    if noise and blob_size(sample, noise) is None:
+    widest = max(sample.side / 24, 3 * grid.finest_step)
+    if noise and not any(band.stands_out for band in takewhile(lambda band: band.sigma < widest, bands(sample, noise))):
         return Walls(4 * grid.finest_step, sample.side, False)
     sigma = grid.finest_step / 2
     while True:

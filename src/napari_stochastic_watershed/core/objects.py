@@ -3,6 +3,7 @@
 Lengths here are shares of the objects' diameter, so that the magnification changes nothing.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ _BACKGROUND_REACH = 1.2
 #: An outline is placed by the brightest and darkest places within this reach.
 _OUTLINE_REACH = 0.22
 #: The share of the glow between crowded objects that raises their outlines.
-_GLOW = 0.35
+_GLOW = 0.42
 #: Objects must exceed this multiple of the background's own texture, up to a share of their typical contrast.
 _ABOVE_HAZE, _MOST_HAZE = 3.0, 0.42
 _SIGNAL_TO_NOISE = 25
@@ -31,7 +32,8 @@ _SIGNAL_TO_NOISE = 25
 _LARGEST_HOLE = 0.2
 #: Beyond this share of an object's brightness, spots within it must not split it.
 _FULL_BRIGHTNESS = 0.9
-_RELIEF_SMOOTHING = 0.05
+_RELIEF_SMOOTHING = 0.035
+_REGROWTH = 1.2
 
 
 class Surroundings(NamedTuple):
@@ -88,7 +90,7 @@ def _size_in(sample: Sample) -> float | None:
         around = Surroundings.of(space, small.field, size)
         smoothed = smooth_field(space, small.field, 0.06 * size)
         relative = space.keep(around.relative(smoothed, 0.45, 0.4 * around.contrast))
-        relief = objects_relief(space, relative, foreground(space, relative, 0.45, size, 0), size, 0.4)
+        relief = objects_relief(space, relative, foreground(space, relative, 0.45, size), size, 0.4)
         size = median_diameter(by_dynamics(space, relief), 0.045, power=2) or size
     return size
 
@@ -101,12 +103,26 @@ def smoothing(grid: Grid, diameter: float, noise: float, contrast: float) -> flo
     return sigma
 
 
-def foreground(space: Space, relative: Field, threshold: float, diameter: float, smallest: float) -> Field:
-    """Where the brightness is above the threshold, without holes, and without crumbs under this share of an object."""
+def foreground(
+    space: Space, relative: Field, threshold: float, diameter: float, *, smallest: float = 0, thinnest: float = 0
+) -> Field:
+    """Where the brightness is above the threshold, without holes, strands and crumbs.
+
+    `smallest` is a share of an object's area or volume, and `thinnest` of its diameter.
+    """
     mask = space.compute(lambda values: values > threshold, relative, dtype=bool)
     ball = space.grid.ball_size(diameter)
     mask = flip_small_parts(space, mask, False, _LARGEST_HOLE * ball, 0.75 * diameter)
+    if thinnest:
+        mask = _opened(space, mask, thinnest * diameter / 2)
     return flip_small_parts(space, mask, True, smallest * ball, diameter) if smallest else mask
+
+
+def _opened(space: Space, mask: Field, radius: float) -> Field:
+    """The part of a mask that is near where a ball fits. Near is a little more than the radius, to spare corners."""
+    outside_cores = MappedField(lambda depth: depth <= radius, distance_map(space, mask, 1.1 * radius), dtype=bool)
+    away = distance_map(space, outside_cores, _REGROWTH * 1.1 * radius)
+    return space.compute(lambda inside, distance: inside & (distance <= _REGROWTH * radius), mask, away, dtype=bool)
 
 
 def objects_relief(space: Space, relative: Field, mask: Field, diameter: float, blend: float) -> Field:
@@ -126,5 +142,5 @@ def objects_relief(space: Space, relative: Field, mask: Field, diameter: float, 
         return np.where(mask & ~np.isnan(brightness), values, np.float32("nan"))
 
     mixed = MappedField(mix, distance_map(space, mask, diameter), relative, dtype=np.float32)
-    smoothed = smooth_field(space, mixed, _RELIEF_SMOOTHING * diameter)
+    smoothed = smooth_field(space, mixed, math.hypot(_RELIEF_SMOOTHING * diameter, space.grid.finest_step / 2))
     return MappedField(inside, smoothed, mask, relative, dtype=np.float32)

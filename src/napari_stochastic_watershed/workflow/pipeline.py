@@ -22,6 +22,7 @@ from ..core.intensity import Intensity
 from ..core.markers import Markers
 from ..core.partition import Partition
 from ..core.rankings import Extinction, MinimumSize
+from ..core.regrouping import Regrouping
 from ..core.selection import drop_objects
 from ..core.shapes import Roundness
 from ..core.space import Space
@@ -37,6 +38,7 @@ from .recipe import (
     MinimumSizeStep,
     Recipe,
     Regions,
+    RegroupStep,
     RoundnessStep,
     Segmented,
     Source,
@@ -240,6 +242,8 @@ class Pipeline:
                     if step.contrast == "auto":
                         before = self._chain(self._basins_of(recipe), dissimilarity, tuple(done))
                         step = step.replace(contrast=clutter_level(before))
+                case RegroupStep(enabled=True, object_size="auto"):
+                    step = step.replace(object_size=size)
                 case MinimumSizeStep(enabled=True, size="auto"):
                     step = step.replace(size=self.grid.ball_size(size) / 20)
                 case CombineStep(enabled=True):
@@ -288,6 +292,9 @@ class Pipeline:
                 return hierarchy.reevaluate(Extinction(step.attribute))
             case RoundnessStep():
                 return hierarchy.reevaluate(Roundness())
+            case RegroupStep():
+                bins, count = basins.image.color_bins()
+                return hierarchy.reevaluate(Regrouping(bins, count, float(step.object_size), step.size_weight))
             case MinimumSizeStep():
                 return hierarchy.reevaluate(MinimumSize(float(step.size)))
             case CombineStep():

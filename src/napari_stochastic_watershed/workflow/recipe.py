@@ -125,6 +125,14 @@ class RoundnessStep(_Step):
     kind: Literal["roundness"] = "roundness"
 
 
+class RegroupStep(_Step):
+    """Merge the largest regions anew, by their colors and textures as well as by the contours between them."""
+
+    kind: Literal["regroup"] = "regroup"
+    object_size: Positive | Auto = setting("auto", "The diameter in which sizes are counted. Auto is the recipe's.")
+    size_weight: Amount = setting(0.3, "The power of the regions' size. Higher merges small regions sooner.")
+
+
 class MinimumSizeStep(_Step):
     """Merge, for good, the regions under a size."""
 
@@ -142,7 +150,8 @@ class CombineStep(_Step):
 
 
 Step = Annotated[
-    GermsStep | ExtinctionStep | RoundnessStep | MinimumSizeStep | CombineStep, Field(discriminator="kind")
+    GermsStep | ExtinctionStep | RoundnessStep | RegroupStep | MinimumSizeStep | CombineStep,
+    Field(discriminator="kind"),
 ]
 
 

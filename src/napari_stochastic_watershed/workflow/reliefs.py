@@ -36,15 +36,21 @@ class Edges(_Relief):
     """The gradient magnitude, for regions that differ in brightness or color."""
 
     kind: Literal["edges"] = "edges"
+    chroma: Amount | None = setting(
+        None, "In a color image: how much a change of hue counts, against one of brightness."
+    )
 
     def object_size(self, image: Intensity) -> float:
-        return 30 * image.space.grid.finest_step
+        """Such regions have no typical size, so a dozen fill the image."""
+        grid = image.space.grid
+        return (grid.size * grid.pixel_size / 12 / grid.ball_size(1)) ** (1 / max(grid.ndim, 1))
 
     def resolve(self, image: Intensity, object_size: float) -> Self:
-        return self.replace(sigma=1.5 * image.space.grid.finest_step) if self.sigma == "auto" else self
+        step = image.space.grid.finest_step
+        return self.replace(sigma=min(max(1.5 * step, object_size / 70), 3 * step)) if self.sigma == "auto" else self
 
     def compute(self, image: Intensity, object_size: float) -> Field:
-        return image.gradient(float(self.sigma))
+        return (image if self.chroma is None else image.opponent(self.chroma)).gradient(float(self.sigma))
 
 
 class Membranes(_Relief):
@@ -68,7 +74,8 @@ class Membranes(_Relief):
         return equalized(image.space, bright.smoothed(sigma), object_size / 2, noise)
 
     def _bright(self, image: Intensity) -> Intensity:
-        return image.once(self.kind, lambda: image.gray(inverted=self.kind == "dark-membranes"))
+        gray = image.once(self.kind, lambda: image.gray(inverted=self.kind == "dark-membranes"))
+        return gray.once("clipped", gray.without_outliers) if self.equalize else gray
 
     def _walls(self, image: Intensity) -> Walls:
         bright = self._bright(image)
@@ -95,6 +102,7 @@ class Objects(_Relief):
     )
     faintest: Share = setting(0.2, "What is fainter than this share of a typical object is background.")
     smallest: Share = setting(0.08, "What is smaller than this share of a typical object is background.")
+    thinnest: Share = setting(0.0, "What is thinner than this share of a typical object is background.")
     blend: Share = setting(0.4, "How much dips in brightness count, against necks in the outline, to split objects.")
 
     def object_size(self, image: Intensity, mask: Field | None = None) -> float:
@@ -119,7 +127,9 @@ class Objects(_Relief):
         least = max(self.faintest * float(self.brightness), 4 * bright.noise * noise_gain(space.grid, sigma))
         relative = space.keep(self._around(image, object_size).relative(bright.smoothed(sigma), threshold, least))
         if mask is None:
-            inside = objects.foreground(space, relative, threshold, object_size, self.smallest)
+            inside = objects.foreground(
+                space, relative, threshold, object_size, smallest=self.smallest, thinnest=self.thinnest
+            )
         else:
             inside = space.compute(_is_set, mask, dtype=bool)
         return objects.objects_relief(space, relative, inside, object_size, self.blend)
@@ -190,5 +200,5 @@ def compute_relief(
     space.require_pixels(BYTES_PER_PIXEL)
     with stage("Computing the relief"):
         intensity = Intensity.of(space, channel_fields(image, space.grid, channel_axis))
-        size = relief.object_size(intensity) if kind == "objects" or options else 0.0
+        size = relief.object_size(intensity) if kind == "objects" or options.get("equalize") else 0.0
         return space.result(relief.resolve(intensity, size).compute(intensity, size))

@@ -14,22 +14,30 @@ from ...core.selection import drop_objects
 from ...core.tables import label_sums
 from ...core.tree import MAXIMUM
 from ..pipeline import Pipeline
-from ..recipe import GermsStep, Keep, Recipe, Regions, Strength
+from ..recipe import GermsStep, Keep, Recipe, Regions, RegroupStep, Step, Strength
 from .examples import Example
 
 Metric = Literal["F1", "variation of information", "covering", "mean IoU"]
 
-_PROBABILITIES = 1 / (1 + np.exp(-np.arange(-30, 15.1, 0.25)))
-_WEIGHTS = np.logspace(-8, 12, 401)
+
+def _logistic(odds: Array) -> Array:
+    """To three digits of the distance from 0 or 1, since a fitted level is read by people."""
+    return np.array([abs((x > 0) - float(f"{1 / (1 + np.exp(abs(x))):.3g}")) for x in odds]).round(16)
 
 
-def ends_in_germs(recipe: Recipe) -> bool:
-    return any(isinstance(step, GermsStep) for step in [step for step in recipe.steps if step.enabled][-1:])
+_PROBABILITIES = _logistic(np.arange(-120, 57) * 0.25)
+_SHARES = _logistic(np.arange(-80, 81) * 0.08)
+_WEIGHTS = np.array([float(f"{weight:.3g}") for weight in np.logspace(-8, 12, 801)])
+
+
+def last_step(recipe: Recipe) -> Step | None:
+    return next((step for step in reversed(recipe.steps) if step.enabled), None)
 
 
 def levels_of(recipe: Recipe) -> Array:
     """The increasing strengths at which a recipe is judged."""
-    return _PROBABILITIES if ends_in_germs(recipe) else _WEIGHTS
+    last = last_step(recipe)
+    return _PROBABILITIES if isinstance(last, GermsStep) else _SHARES if isinstance(last, RegroupStep) else _WEIGHTS
 
 
 class Verdict(NamedTuple):
@@ -49,6 +57,7 @@ class Judge:
         grid = self.pipeline.grid
         self.truths = example.truths(grid)
         self.labeled = self.pipeline.space.result(self.truths[0]) > 0
+        self.objects = len(np.unique(self.pipeline.space.result(self.truths[0])[self.labeled]))
         #: Pixels that are known to be in no object.
         self.vacant = None if example.known is None else (np.asarray(example.known) != 0) & ~self.labeled
         self._verdicts: dict[Recipe, Verdict] = {}

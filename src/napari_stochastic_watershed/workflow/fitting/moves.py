@@ -3,15 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..recipe import PRESETS, ExtinctionStep, GermsStep, Recipe, Step
+from ..recipe import PRESETS, ExtinctionStep, GermsStep, Recipe, RegroupStep, Step
 from ..reliefs import Edges, Membranes, Objects
-from .judging import ends_in_germs
+from .judging import last_step
 
 #: Gives a number for an "auto": the median over the examples of what the getter reads from the resolved recipe.
 Typical = Callable[[Recipe, Callable[[Any], Any]], float]
 Move = Callable[[Recipe, Typical], list[Recipe]]
-
-_FACTORS = (0.7, 1.4)
 
 
 def rounded(value: float) -> float:
@@ -25,7 +23,7 @@ def with_germs(recipe: Recipe, **changes: Any) -> Recipe:
 
 
 def last_germs(recipe: Recipe) -> GermsStep | None:
-    germs = [step for step in recipe.steps if step.enabled][-1] if ends_in_germs(recipe) else None
+    germs = last_step(recipe)
     return germs if isinstance(germs, GermsStep) else None
 
 
@@ -68,9 +66,11 @@ def _chain(recipe: Recipe, _: Typical) -> list[Recipe]:
     return [recipe.replace(dissimilarity=name, steps=chain) for name in ("pass", "average") for chain in chains]
 
 
-def _gamma(recipe: Recipe, _: Typical) -> list[Recipe]:
-    germs = last_germs(recipe)
-    return [with_germs(recipe, gamma=rounded(germs.gamma * factor)) for factor in (0.6, 1.6)] if germs else []
+def _steps_scaled(kind: type[Step], name: str, *factors: float) -> Move:
+    def scaled(step: Step, factor: float) -> Step:
+        return step.replace(**{name: rounded(getattr(step, name) * factor)}) if isinstance(step, kind) else step
+
+    return lambda recipe, _: [recipe.replace(steps=[scaled(step, by) for step in recipe.steps]) for by in factors]
 
 
 def _contrast(recipe: Recipe, typical: Typical) -> list[Recipe]:
@@ -82,14 +82,6 @@ def _contrast(recipe: Recipe, typical: Typical) -> list[Recipe]:
     return [with_germs(recipe, contrast=rounded(now * factor)) for factor in (1, 2)]
 
 
-def _radius(recipe: Recipe, typical: Typical) -> list[Recipe]:
-    germs = last_germs(recipe)
-    if germs is None or germs.footprint is not None:
-        return []
-    size = typical(recipe, lambda resolved: resolved.object_size)
-    return [with_germs(recipe, radius=rounded(size * share)) for share in (0, 0.02, 0.05)]
-
-
 def moves(recipe: Recipe) -> Iterator[Move]:
     """What to try in one round, the most promising first."""
     match recipe.relief:
@@ -97,6 +89,7 @@ def moves(recipe: Recipe) -> Iterator[Move]:
             yield _relief_scaled("threshold", 0.8, 1.2, most=0.9)
             yield _relief_scaled("faintest", 0.65, 1.5, most=0.9)
             yield _relief("blend", 0.15, 0.3, 0.45, 0.6)
+            yield _relief("thinnest", 0, 0.25, 0.35, 0.45)
             yield _relief_scaled("smallest", 0.5, 2, most=0.6)
             yield _object_size
         case Membranes():
@@ -105,7 +98,8 @@ def moves(recipe: Recipe) -> Iterator[Move]:
             yield _object_size
         case Edges():
             yield _dissimilarity
-            yield _radius
-    yield _gamma
+            yield _relief("chroma", 1, 2.5, 4, 6)
+            yield _steps_scaled(RegroupStep, "size_weight", 0.7, 1.4)
+    yield _steps_scaled(GermsStep, "gamma", 0.6, 1.6)
     yield _contrast
-    yield _relief_scaled("sigma", *_FACTORS)
+    yield _relief_scaled("sigma", 0.7, 0.85, 1.2, 1.4)

@@ -157,11 +157,14 @@ class _Trial(NamedTuple):
 class _Search:
     def __init__(self, judges: list[Judge], metric: Metric, clock: _Clock) -> None:
         self.judges, self.metric, self.clock = judges, metric, clock
+        objects = sum(judge.objects for judge in judges)
+        self.least_gain = max(_LEAST_GAIN, 1 / objects if metric == "F1" else 0)  # one object is no evidence
 
     def improve(self, start: Recipe) -> Recipe:
         self.clock.begin()
-        best = self._try(self._portable(start))
-        best = self._best_of(other_presets(best.recipe), best, 0.0)
+        start = self._portable(start)
+        best = self._trials(start)[-1]
+        best = self._best_of([start, *map(self._portable, other_presets(start))], best, 0.0)
         steps = list(moves(best.recipe))
         for round_ in range(_ROUNDS):
             previous = best
@@ -173,12 +176,14 @@ class _Search:
         return self._centered(best)
 
     def _best_of(self, recipes: list[Recipe], best: _Trial, done: float) -> _Trial:
-        trials = [self._try(recipe) for recipe in recipes if self.clock.allows(done)]
-        better = [trial for trial in trials if _is_better(trial, best)]
+        trials = [trial for recipe in recipes if self.clock.allows(done) for trial in self._trials(recipe)]
+        better = [trial for trial in trials if _is_better(trial, best, self.least_gain)]
         return max(better, key=lambda trial: trial.merits.mean(), default=best)
 
     def _portable(self, recipe: Recipe) -> Recipe:
-        """A count of germs would tie the level to the image's extent, so give their density instead."""
+        """Neither a count of germs nor a size that follows from the image's extent would carry over to other extents."""
+        if isinstance(recipe.relief, Edges) and recipe.object_size == "auto":
+            recipe = recipe.replace(object_size=rounded(self._typical(recipe, lambda resolved: resolved.object_size)))
         germs = last_germs(recipe)
         if germs is None or germs.object_size is not None:
             return recipe
@@ -186,16 +191,16 @@ class _Search:
         size = grid.size * grid.pixel_size / (germs.germs(1.0, None).count or 1) / grid.ball_size(1)
         return with_germs(recipe, count=None, object_size=rounded(size ** (1 / max(grid.ndim, 1))))
 
-    def _try(self, recipe: Recipe) -> _Trial:
-        """At its best level: where the merit is highest with that of the levels around it, so that it carries over."""
+    def _trials(self, recipe: Recipe) -> list[_Trial]:
+        """At the best level, judged with the levels around it so that it carries over; then at the recipe's own."""
         merits = np.array(_for_each(self.judges, lambda judge: judge.verdict(recipe, self.metric).merits))
         mean, bell = merits.mean(axis=0), np.exp(-0.5 * (np.arange(-8, 9) / 3) ** 2)
-        around = np.convolve(np.pad(mean, 8, "edge"), bell / bell.sum(), "valid")
-        value, levels = mean + around, levels_of(recipe)
+        value = mean + np.convolve(np.pad(mean, 8, "edge"), bell / bell.sum(), "valid")
+        levels, has_own = levels_of(recipe), isinstance(recipe.level, Strength)
+        own = np.argmin(abs(levels - getattr(recipe.level, "value", 0.5)))
         tied = np.flatnonzero(value >= value.max() - 1e-9)
-        usual = recipe.level.value if isinstance(recipe.level, Strength) else 0.5
-        best = tied[np.argmin(abs(np.log(levels[tied] / max(usual, 1e-30))))]
-        return _Trial(recipe.replace(level=Strength(value=float(levels[best]))), merits[:, best])
+        chosen = [tied[np.argmin(abs(tied - own))], *[own] * has_own]
+        return [_Trial(recipe.replace(level=Strength(value=float(levels[at]))), merits[:, at]) for at in chosen]
 
     def _centered(self, best: _Trial) -> Recipe:
         """Trade a probability near 0 or 1 for another contrast, so that a slider has room on both sides."""
@@ -203,7 +208,7 @@ class _Search:
         if germs and germs.contrast and germs.gamma and isinstance(level, Strength) and not 0.05 < level.value < 0.95:
             now = self._typical(best.recipe, lambda resolved: (last_germs(resolved) or germs).contrast)
             factor = (math.log1p(-level.value) / math.log(0.5)) ** (1 / germs.gamma)
-            trial = self._try(with_germs(best.recipe, contrast=rounded(now * factor)).replace(level=Strength()))
+            trial = self._trials(with_germs(best.recipe, contrast=rounded(now * factor)).replace(level=Strength()))[0]
             if trial.merits.mean() > best.merits.mean() - _LEAST_GAIN:
                 return trial.recipe
         return best.recipe
@@ -213,7 +218,7 @@ class _Search:
         return float(np.median(values))
 
 
-def _is_better(trial: _Trial, best: _Trial) -> bool:
+def _is_better(trial: _Trial, best: _Trial, least_gain: float) -> bool:
     gains = trial.merits - best.merits
     doubt = gains.std(ddof=1) / math.sqrt(len(gains)) if len(gains) > 1 else 0.0
-    return bool(gains.mean() > max(_LEAST_GAIN, _STANDARD_ERRORS * doubt))
+    return bool(gains.mean() > max(least_gain, _STANDARD_ERRORS * doubt))
