@@ -1,1 +1,1 @@
-"""The napari widgets."""
+"""The napari plugin. Imports run one way: widgets -> panels -> model -> layers. Only the first two know Qt."""

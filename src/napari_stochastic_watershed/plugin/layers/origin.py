@@ -1,0 +1,35 @@
+"""What a layer's file says about it. napari's own reader drops the axes' roles and the pixel size."""
+
+from typing import NamedTuple
+
+from ... import io
+from ...core.feedback import InputError, collecting_notices
+
+
+class FileFacts(NamedTuple):
+    #: For each of the layer's axes. A stack that does not say what it is has no roles.
+    roles: str | None
+    scale: tuple[float, ...] | None
+    units: tuple[str, ...]
+
+    @property
+    def pixel_size(self) -> str:
+        lengths = [(step, unit) for step, unit in zip(self.scale or (), self.units, strict=True) if unit != "pixel"]
+        return " × ".join(f"{step:.3g}" for step, _ in lengths) + f" {lengths[-1][1]}"
+
+
+def file_facts(path: str, shape: tuple[int, ...], *, rgb: bool) -> FileFacts | None:
+    """None unless the file is an image that we can read, and has the layer's shape."""
+    try:
+        with collecting_notices() as guesses:
+            image = io.read_image(path)
+    except InputError:
+        return None
+    axes = image.labels_axes if rgb else image.axes
+    if tuple(map(image.length, axes)) != shape:
+        axes = "".join(axis for axis in axes if image.length(axis) > 1)
+    if tuple(map(image.length, axes)) != shape:
+        return None
+    steps = dict(zip(image.spatial_axes, image.spacing or (), strict=False)) if image.unit else {}
+    units = tuple(str(image.unit) if axis in steps else "pixel" for axis in axes)
+    return FileFacts(None if guesses else axes, tuple(steps.get(axis, 1.0) for axis in axes) if steps else None, units)

@@ -1,0 +1,103 @@
+"""Where an array lies in the viewer's world."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from napari.utils.transforms import Affine, CompositeAffine
+
+from ...core.grid import Array
+from ...io.units import unit_symbol
+
+#: The events of a layer after which it lies elsewhere.
+MOVES = ("scale", "translate", "rotate", "shear", "affine", "units")
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """A copy of a layer's spatial properties, which any thread may use. `rotate`, `shear` and `affine` are matrices."""
+
+    scale: Array
+    translate: Array
+    rotate: Array
+    shear: Array
+    affine: Array
+    units: tuple[Any, ...]
+    axis_labels: tuple[str, ...]
+
+    @classmethod
+    def of(cls, layer: Any) -> "Placement":
+        shear = np.array(layer.shear, float)
+        if shear.ndim == 1:
+            shear, upper = np.eye(layer.ndim), shear
+            shear[np.triu_indices(layer.ndim, 1)] = upper
+        copies = (np.array(values, float) for values in (layer.scale, layer.translate, layer.rotate))
+        scale, translate, rotate = copies
+        affine = np.array(layer.affine.affine_matrix)
+        return cls(scale, translate, rotate, shear, affine, tuple(layer.units), tuple(layer.axis_labels))
+
+    @property
+    def ndim(self) -> int:
+        return len(self.scale)
+
+    def properties(self) -> dict[str, Any]:
+        """As the arguments of a new layer."""
+        names = ("scale", "translate", "rotate", "shear", "units", "axis_labels")
+        return {"affine": Affine(affine_matrix=self.affine), **{name: getattr(self, name) for name in names}}
+
+    def apply_to(self, layer: Any) -> None:
+        for name, value in self.properties().items():
+            setattr(layer, name, value)
+
+    def same_as(self, other: "Placement") -> bool:
+        return self.units == other.units and np.allclose(self._matrix, other._matrix, rtol=1e-9, atol=0)
+
+    def resampled(self, first: Sequence[float], steps: Sequence[float]) -> "Placement":
+        """For an array whose pixel `i` lies on this one's `first + steps * i`."""
+        return replace(self, scale=self.scale * steps, translate=self._physical(np.array(first, float)))
+
+    def without_first_axis(self) -> "Placement":
+        vectors = {name: getattr(self, name)[1:] for name in ("scale", "translate", "units", "axis_labels")}
+        return replace(self, **vectors, **{name: getattr(self, name)[1:, 1:] for name in ("rotate", "shear", "affine")})
+
+    def spacing(self, axes: Sequence[int]) -> tuple[float, ...]:
+        """The length of a pixel along these axes, in the unit of the last one."""
+        lengths = np.linalg.norm(self._matrix[:-1, :-1], axis=0)
+        factors = (_factor(self.units[axis], self.units[axes[-1]]) for axis in axes)
+        return tuple(float(f"{lengths[axis] * factor:.12g}") for axis, factor in zip(axes, factors, strict=True))
+
+    def unit(self, axis: int) -> str | None:
+        return unit_symbol(str(self.units[axis]))
+
+    def to_world(self, pixels: Any, units: Sequence[Any] | None = None) -> Array:
+        """From rows of pixel coordinates. `units` are the world's, if the viewer converts units."""
+        return (np.asarray(pixels) @ self._matrix[:-1, :-1].T + self._matrix[:-1, -1]) * self._factors(units)
+
+    def to_pixels(self, world: Any, units: Sequence[Any] | None = None) -> Array:
+        """The inverse of `to_world`. Layers share the world's last axes, so surplus first ones are left out."""
+        own = np.asarray(world, float)[..., -self.ndim :] / self._factors(units)
+        return (own - self._matrix[:-1, -1]) @ np.linalg.inv(self._matrix[:-1, :-1]).T
+
+    def _factors(self, units: Sequence[Any] | None) -> Array:
+        return np.ones(self.ndim) if units is None else np.array(list(map(_factor, self.units, units[-self.ndim :])))
+
+    @cached_property
+    def _physical(self) -> Any:
+        return CompositeAffine(self.scale, self.translate, rotate=self.rotate, shear=self.shear)
+
+    @cached_property
+    def _matrix(self) -> Array:
+        physical = np.eye(self.ndim + 1)
+        physical[:-1, :-1], physical[:-1, -1] = self._physical.linear_matrix, self.translate
+        return self.affine @ physical
+
+
+def world_units(viewer: Any) -> Sequence[Any] | None:
+    """The units into which the viewer converts all layers; None where their units clash, and it converts nothing."""
+    return viewer.layers.extent.units
+
+
+def _factor(unit: Any, target: Any) -> float:
+    return float((1 * unit).to(target).magnitude) if unit.is_compatible_with(target) else 1.0

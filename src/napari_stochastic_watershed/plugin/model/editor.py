@@ -1,0 +1,228 @@
+"""Correcting with the mouse: tools, clicks, and the review of doubtful contours."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from napari.layers import Points
+from psygnal import Signal
+from scipy.ndimage import binary_dilation
+
+from ...core.feedback import InputError
+from ...core.fields import box_corner, grow
+from ...core.grid import Array
+from ...workflow.corrections import (
+    CLICKS,
+    Corrections,
+    Doubt,
+    Scene,
+    Tool,
+    correct,
+    decide,
+    detect,
+    next_doubt,
+    pick,
+    scribble,
+)
+from ...workflow.corrections.runs import box_around
+from ..layers.marks import LABEL, Marks, PointLabels
+from ..layers.outputs import Output
+from ..layers.placement import world_units
+from .segmentation import Segmentation
+
+_LONGEST_CLICK = 4  # screen pixels; a longer move is a drag, which pans
+_POINTER = "#ff2bd6"
+#: A contour under review is shown among about so many objects across the view.
+_OBJECTS_IN_VIEW = 6
+
+
+class Editor:
+    """The tool in the user's hand, for one segmentation."""
+
+    changed = Signal()
+
+    def __init__(self, segmentation: Segmentation) -> None:
+        self.segmentation, self.viewer = segmentation, segmentation.viewer
+        self.tool: Tool | None = None
+        #: The pixels clicked so far, for a tool that takes two.
+        self.clicks: list[tuple[int, ...]] = []
+        self.doubt: Doubt | None = None
+        self._skipped: list[Doubt] = []
+        self._frame = segmentation.frame
+        self._pointer = Output(self.viewer, Points, "pointer", face_color=_POINTER, border_width=0)
+        self.viewer.mouse_drag_callbacks.append(self._on_mouse)
+        segmentation.changed.connect(self._leave_frame)
+
+    @property
+    def corrections(self) -> Corrections:
+        corrections = self.segmentation.corrections.get(self.segmentation.frame)
+        return Corrections() if corrections is None else corrections
+
+    def close(self) -> None:
+        self.viewer.mouse_drag_callbacks.remove(self._on_mouse)
+        self.segmentation.changed.disconnect(self._leave_frame)
+        self.segmentation.runner.post(self._pointer.remove)
+        self.tool, self.doubt, self.clicks = None, None, []
+
+    def choose(self, tool: Tool | None) -> None:
+        """Take up a tool; None puts it down and ends a review."""
+        self.tool, self.doubt, self.clicks, self._skipped = tool, None, [], []
+        if tool is None:
+            self._pointer.remove()
+        else:
+            self._point_at([])
+            self._take_mouse()
+        self.changed.emit()
+
+    def undo(self) -> None:
+        if self.clicks:
+            self.choose(self.tool)
+        else:
+            self.segmentation.act(lambda scene: scene.corrections.undo())
+
+    def redo(self) -> None:
+        self.segmentation.act(lambda scene: scene.corrections.redo())
+
+    def clear(self) -> None:
+        self.segmentation.act(lambda scene: scene.corrections.cleared())
+
+    def apply_layer(self, layer: Any) -> None:
+        """Take scribbles, labeled points or plain detections as one correction."""
+        is_points = isinstance(layer, Points)
+        marks = Marks.of(self.viewer, layer, PointLabels().of(layer) if is_points else None)
+        labeled = not is_points or (LABEL in layer.features and bool(layer.features[LABEL].any()))
+        source, frame = self.segmentation.source, self.segmentation.frame
+
+        def apply(scene: Scene) -> Corrections:
+            found = marks.points(source, frame)
+            if len(found.points) == 0:
+                raise InputError(f"The layer {marks.name} is empty here. Add points or scribbles to it first.")
+            return scribble(scene, found.points, found.labels.astype(int)) if labeled else detect(scene, found.points)
+
+        self.segmentation.act(apply)
+
+    def review_next(self) -> None:
+        """Go to the next doubtful contour, and leave the present one undecided."""
+        self._skipped += filter(None, [self.doubt])
+        self.tool, self.doubt, self.clicks = None, None, []
+        self._take_mouse()
+        self.segmentation.act(partial(_find_doubt, tuple(self._skipped)), self._show_doubt)
+
+    def decide(self, *, keep: bool) -> None:
+        if (doubt := self.doubt) is not None:
+            self.doubt = None
+            self.segmentation.act(lambda scene: decide(scene, doubt, keep=keep))
+            self.review_next()
+
+    def click(self, position: Any, direction: Any = None) -> None:
+        """Use the tool at a place in the world; in a 3D view, on the first object along the line of sight."""
+        source, units, tool = self.segmentation.source, world_units(self.viewer), self.tool
+        pixel = source.placement.to_pixels(position, units)
+        ray = None if direction is None else source.placement.to_pixels(np.add(position, direction), units) - pixel
+        if tool is None:
+            return
+        if any(
+            self.viewer.dims.ndim - len(source.shape) + axis in self.viewer.dims.displayed for axis in source.frame_axes
+        ):
+            self.segmentation.status.say(error="This view runs through several frames. Correct in a view of one.")
+            return
+        locate = partial(_locate, pixel[source.space_axes], None if ray is None else ray[source.space_axes])
+        if CLICKS[tool] == 1:
+            self.segmentation.act(lambda scene: correct(scene, tool, [locate(scene)]))
+        else:
+            # Actions run in order, so even a quick second click finds the first one here.
+            self.segmentation.act(partial(_gather, tool, self.clicks, locate), self._show_clicks)
+
+    def _on_mouse(self, viewer: Any, event: Any) -> Any:
+        if (
+            self.tool is None
+            or event.button != 1
+            or getattr(viewer.layers.selection.active, "mode", "pan_zoom") != "pan_zoom"
+        ):
+            return
+        start, position, direction = np.array(event.pos), tuple(event.position), event.view_direction
+        yield
+        while event.type == "mouse_move":
+            if np.abs(event.pos - start).max() > _LONGEST_CLICK:
+                return
+            yield
+        self.click(position, direction if viewer.dims.ndisplay == 3 else None)
+
+    def _take_mouse(self) -> None:
+        """With the labels selected, no other layer's brush or keys get in the way."""
+        labels = self.segmentation.display.labels
+        if labels.is_shown:
+            labels.layer.mode, self.viewer.layers.selection.active = "pan_zoom", labels.layer
+
+    def _leave_frame(self) -> None:
+        if self._frame != self.segmentation.frame:
+            self._frame = self.segmentation.frame
+            self.choose(self.tool)
+
+    def _show_clicks(self, _: Any) -> None:
+        self._point_at(list(self.clicks), size=9 / self._zoom_on_pixels())
+        self.changed.emit()
+
+    def _show_doubt(self, found: tuple[Doubt, Array, float] | None) -> None:
+        if found is None:
+            self.choose(None)
+            self.segmentation.status.say("There is no contour left to review.")
+            return
+        self.doubt, contour, size = found
+        source, viewer = self.segmentation.source, self.viewer
+        spot = source.placement.to_world(source.in_result(self._frame, self.doubt.pixels[:1]), world_units(viewer))[0]
+        viewer.dims.set_point(range(viewer.dims.ndim - len(spot), viewer.dims.ndim), spot)
+        camera = viewer.scene.camera
+        camera.center = tuple(viewer.dims.point[axis] for axis in viewer.dims.displayed)
+        wanted = min(viewer.canvas.size) / (_OBJECTS_IN_VIEW * size / source.spacing[-1])
+        camera.zoom *= max(1.0, wanted / self._zoom_on_pixels())
+        self._point_at(contour, size=max(1.5, 4 / self._zoom_on_pixels()))
+        self.changed.emit()
+
+    def _zoom_on_pixels(self) -> float:
+        """Screen pixels for each of the image's."""
+        placement = self.segmentation.source.placement
+        ends = placement.to_world(np.outer([0, 1], np.eye(placement.ndim)[-1]), world_units(self.viewer))
+        return float(self.viewer.scene.camera.zoom * np.linalg.norm(ends[1] - ends[0]))
+
+    def _point_at(self, pixels: Any, size: float = 1.0) -> None:
+        if len(pixels) or self._pointer.is_shown:
+            source = self.segmentation.source
+            self._pointer.replace(source, source.in_result(self._frame, pixels), size=size)
+            self._take_mouse()
+
+
+def _locate(pixel: Array, ray: Array | None, scene: Scene) -> tuple[int, ...]:
+    if ray is None:
+        return scene.point(int(scene.positions([pixel])[0][0]))
+    far = np.abs(pixel).sum() + sum(scene.grid.shape)
+    found = pick(scene, pixel - far * ray / np.abs(ray).max(), ray)
+    if found is None:
+        raise InputError("There is no object under the cursor. To work on the background, switch to the 2D view.")
+    return found
+
+
+def _gather(tool: Tool, clicks: list[tuple[int, ...]], locate: Any, scene: Scene) -> Corrections | None:
+    clicks.append(locate(scene))
+    if len(clicks) < CLICKS[tool]:
+        return None
+    try:
+        return correct(scene, tool, clicks)
+    finally:
+        clicks.clear()
+
+
+def _find_doubt(skipped: tuple[Doubt, ...], scene: Scene) -> tuple[Doubt, Array, float] | None:
+    """The next doubt, the pixels along its contour, and the objects' size."""
+    doubt = next_doubt(scene, skip=skipped)
+    if doubt is None:
+        return None
+    grid, positions = scene.grid, scene.positions(doubt.pixels)[0]
+    apart = scene if doubt.is_shown else scene.corrector.show(scene.recipe, decide(scene, doubt, keep=True))
+    box = grow(box_around(positions, grid.extent), scene.reach(2 * scene.object_size), grid.extent)
+    labels, (first, second) = apart.cut.read(box), apart.cut.take(positions)
+    one, other = labels == first, labels == second
+    along = np.argwhere((one & binary_dilation(other)) | (other & binary_dilation(one))) + box_corner(box)
+    contour = np.zeros((len(along), len(grid.shape)))
+    contour[:, list(grid.axes)] = along[:, list(grid.axes.values())]
+    return doubt, contour, scene.object_size

@@ -1,0 +1,256 @@
+"""Segment: from an image to corrected, measured objects, in one dock."""
+
+from functools import partial
+from typing import Any
+
+from magicgui.widgets import CheckBox
+
+from ...core.feedback import InputError
+from ...workflow.corrections import warm_up
+from ...workflow.recipe import Keep, Recipe
+from ...workflow.saved_work import SavedWork
+from ..layers.placement import world_units
+from ..layers.roles import FRAMES, UNKNOWN
+from ..layers.source import Source
+from ..model.keys import Shortcuts
+from ..model.preview import Rectangle
+from ..model.runner import Status
+from ..model.segmentation import Segmentation
+from ..model.work import Resumed
+from ..panels.basics import Rows, Section, button, choice, row
+from ..panels.batch import BatchPanel
+from ..panels.corrections import CorrectionsPanel
+from ..panels.cut import CutPanel
+from ..panels.examples import ExamplesPanel
+from ..panels.form import Form
+from ..panels.source import SourcePanel
+from ..panels.storage import StoragePanel
+from ..panels.subject import SubjectPanel, own_level
+from .dock import SCOPES, HierarchyDock
+
+ROLE, _PREVIEW = "", "preview"
+
+
+class SegmentWidget(HierarchyDock):
+    """The recipe stays as other images are chosen; one that is segmented already brings its own back."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.recipe = Recipe.preset("nuclei")
+        self._own_level = self.recipe.level
+        self._rectangle: Rectangle | None = None
+        self._shown: Any = None
+        self._is_warm = False
+        self.source = SourcePanel(self.workspace, self.status)
+        self.subject = SubjectPanel(self.workspace, self.source, self.context, self.set_recipe, self._rerun)
+        self._scope = Rows()
+        tip = "Other frames are segmented as you go to them, or all of them in the background."
+        self.scope = self._scope.add("Run on", choice(SCOPES, self._choose_scope), tip)
+        self.run_button = button("Segment", "Find the objects. Later changes apply at once.", self.run, main=True)
+        self.preview = button(
+            "Preview area", "Draw a rectangle to try the settings on a part of the image.", self._toggle_preview
+        )
+        self.preview.setCheckable(True)
+        self.cut, self.corrections = CutPanel(lambda: self._own_level), CorrectionsPanel()
+        self.examples = ExamplesPanel(self.workspace, self.status, self.corrections, self.use_recipe)
+        self.keep = Form(Keep, self.context, lambda keep: self.set_recipe(self.recipe.replace(keep=keep)))
+        self.advanced = Form(
+            Recipe, self.context, self.set_recipe, hidden=("name", "channel", "object_size", "level", "keep")
+        )
+        self.strength = CheckBox(text="Show the strength map", tooltip="A layer with the strength of every contour.")
+        self.storage, self.batch = StoragePanel(self), BatchPanel(self.workspace.side_runner, self._batch_settings)
+        folded: dict[str, list[Any]] = {
+            "Use my points and labels": [self.examples],
+            "Drop objects": [self.keep],
+            "Save and open": [self.storage],
+            "Run on a folder": [self.batch],
+            "Advanced": [self.advanced, self.strength],
+        }
+        self.sections = {title: Section(title, *parts) for title, parts in folded.items()}
+        actions = row(self.run_button, self.preview)
+        self.lay_out(
+            self.source, self.subject, self._scope, actions, self.cut, self.corrections, *self.sections.values()
+        )
+        keys = {",": partial(self.cut.step, -1), ".": partial(self.cut.step, 1)}
+        self._shortcuts = Shortcuts(self.corrections.keys() | keys)
+        self.source.switched.connect(self._switch)
+        self.source.edited.connect(lambda: self._rerun(self.recipe))
+        self.strength.native.clicked.connect(lambda: self._show_strength())
+        for event in "inserted", "removed":
+            self.viewer.layers.events[event].connect(self._layers_changed)
+        self.destroyed.connect(lambda *_, status=self.batch.status: status.abandon())
+        self.start()
+        self._switch()
+        self.workspace.runner.post(self.storage.look_for_opened_work)
+
+    def run(self) -> None:
+        """Segment the whole image."""
+        self._end_preview()
+        self._rerun(self.recipe, start=True)
+
+    def set_recipe(self, recipe: Recipe) -> None:
+        with self.status.reporting():
+            if self.segmentation is not None:
+                self.segmentation.set_recipe(recipe)
+            if recipe.name != self.recipe.name:
+                self._own_level = own_level(recipe)
+            self.recipe = recipe
+        self.sync()
+
+    def use_recipe(self, recipe: Recipe) -> None:
+        """One from a file or a fit, which may name other channels."""
+        channels = self.source.siblings() if self.source.layer else []
+        if recipe.channel is not None and recipe.channel < len(channels) > 1:
+            self.source.layers.choose(channels[recipe.channel])
+        self.source.show_channel(recipe.channel)
+        self.subject.find_nuclei(recipe, channels)
+        self._rerun(recipe)
+        self._own_level = recipe.level
+
+    def portable_recipe(self) -> Recipe:
+        if self.source.layer is None or UNKNOWN in self.source.roles:
+            return self.recipe
+        return self.subject.fitted_to(self.source.source(self.subject.channels()), self.recipe)
+
+    def go_on_with(self, resumed: Resumed, work: SavedWork) -> None:
+        self._end_preview()
+        source = resumed.pipelines.source
+        if (former := self.workspace.find(ROLE, source.layer)) is not None:
+            self.workspace.close(former, remove_layers=True)
+        corner = source.placement.to_world(
+            source.in_result(resumed.frame, [[0] * len(source.space_axes)]), world_units(self.viewer)
+        )
+        for axis in source.frame_axes:
+            self.viewer.dims.set_point(self.viewer.dims.ndim - len(source.shape) + axis, corner[0, axis])
+        self.scope.value = bool(work.view.get("all_frames"))
+        segmentation = self.segment(ROLE, source, resumed.recipe, dict(work.inputs))
+        segmentation.corrections = resumed.corrections
+        segmentation.restart(resumed.pipelines, resumed.recipe)
+
+    def segment(self, role: str, source: Source, recipe: Recipe, inputs: dict[str, Any] | None = None) -> Segmentation:
+        show = {"contours": True, "strength": self.strength.value, "all_frames": self.scope.value}
+        segmentation = self.workspace.segment(role, source, recipe, self.status, inputs, **show)
+        self.source.layers.choose(source.layer)
+        return segmentation
+
+    def wanted(self) -> Segmentation | None:
+        return self.workspace.find(_PREVIEW if self._rectangle else ROLE, self.source.layer)
+
+    def adopt(self, segmentation: Segmentation) -> None:
+        recipe = segmentation.recipe
+        self.source.show_source(segmentation.source, recipe.channel)
+        self.subject.find_nuclei(recipe, list(segmentation.source.channels))
+        self.scope.value, self.strength.value = segmentation.all_frames, segmentation.with_strength
+        if recipe.name != self.recipe.name:
+            self._own_level = own_level(recipe)
+        self.workspace.bring_forward(segmentation)
+
+    def sync(self) -> None:
+        segmentation, layer = self.segmentation, self.source.layer
+        whole = None if self._rectangle else segmentation
+        self.recipe = self.recipe if segmentation is None else segmentation.recipe
+        self.cut.show_segmentation(segmentation)
+        self.corrections.show_segmentation(whole)
+        self.storage.show_segmentation(whole)
+        self.examples.show_segmentation(whole)
+        labels = segmentation and segmentation.display.labels.layer
+        self._shortcuts.bind_on(*([self.viewer, labels] if labels is not None else []))
+        if labels is not None and not self._is_warm:
+            self._is_warm = True
+            self.workspace.side_runner.submit(warm_up, lambda _: None, Status(), background=True)
+        # The forms are many, and a moving slider changes none of them.
+        resolved = self.resolved()
+        shown = (
+            [part and {**dict(part), "level": None} for part in (self.recipe, resolved)],
+            id(layer),
+            layer and self.source.roles,
+        )
+        if shown != self._shown:
+            self._shown = shown
+            self.use_units_of(layer, layer and self.source.roles)
+            self._scope.setVisible(layer is not None and any(role in FRAMES for role in self.source.roles))
+            self.subject.show_value(self.recipe, resolved)
+            self.keep.show_value(self.recipe.keep)
+            self.advanced.show_value(self.recipe, resolved)
+
+    def opened_or_closed(self) -> None:
+        self._end_preview()
+        if self.batch.status.busy:
+            self.batch.status.cancel()
+        super().opened_or_closed()
+
+    def _rerun(self, recipe: Recipe, *, start: bool = False) -> None:
+        """Read the image anew with the panels' choices, if it is segmented already or is to be."""
+        self.recipe = recipe
+        with self.status.reporting():
+            if self._rectangle is not None and self._rectangle.is_drawn:
+                self._rectangle.keep_last_only()
+                source = self._rectangle.crop(self.source.source(self.subject.channels()))
+                self.segment(_PREVIEW, source, self.subject.fitted_to(source, recipe))
+            elif self._rectangle is None and (start or self.segmentation is not None):
+                source = self.source.source(self.subject.channels())
+                self.segment(ROLE, source, self.subject.fitted_to(source, recipe))
+        self.sync()
+
+    def _switch(self) -> None:
+        self._end_preview()
+        layer = self.source.layer
+        if layer is not None and layer.rgb and self.wanted() is None and self.recipe == Recipe.preset("nuclei"):
+            self.recipe = Recipe.preset("stained-nuclei")
+            self._own_level = self.recipe.level
+        self._shown = None
+        self.attach()
+
+    def _layers_changed(self) -> None:
+        self._shown = None
+        if self._rectangle is not None and self._rectangle.layer not in self.viewer.layers:
+            self.workspace.runner.post(self._end_preview)
+        self.sync()
+
+    def _choose_scope(self, all_frames: bool) -> None:
+        if self.segmentation is not None:
+            self.segmentation.all_frames = all_frames
+            self.segmentation.refresh()
+
+    def _show_strength(self) -> None:
+        if self.segmentation is not None:
+            self.segmentation.show_strength(self.strength.value)
+
+    def _toggle_preview(self) -> None:
+        if self._rectangle is not None:
+            return self._end_preview()
+        self.preview.setChecked(False)
+        with self.status.reporting():
+            if self.viewer.dims.ndisplay == 3:
+                raise InputError("A rectangle is drawn in a slice. Switch to the 2D view first.")
+            # Only once napari has finished with the shape.
+            rerun = partial(self.workspace.runner.post, lambda: self._rerun(self.recipe))
+            self._rectangle = Rectangle(self.viewer, self.source.source(), rerun)
+            self.preview.setChecked(True)
+            self.attach()
+            self.status.say("Drag a rectangle on the image. Segment then runs on the whole of it.")
+        return None
+
+    def _end_preview(self) -> None:
+        if self._rectangle is not None:
+            rectangle, preview, recipe, self._rectangle = self._rectangle, self.segmentation, self.recipe, None
+            rectangle.close()
+            if preview is not None:
+                self.workspace.close(preview, remove_layers=True)
+            self.preview.setChecked(False)
+            self.attach()
+            self.set_recipe(recipe)
+
+    def _batch_settings(self) -> tuple[Recipe, dict[str, object]]:
+        """Lengths mean in the files what they mean here: for a layer in pixels, a file's calibration is set aside."""
+        recipe, options = self.portable_recipe(), dict[str, object]()
+        if self.source.layer is not None:
+            source = self.source.source(self.subject.channels())
+            if "p" in source.roles:
+                raise InputError("A batch runs whole volumes. For single planes, use the command with --axes tyx.")
+            options["all_channels"] = recipe.channel is None and len(source.channel_names) > 1
+            if source.unit is None and source.level == 0:
+                options["spacing"] = source.spacing if len(set(source.spacing)) > 1 else source.spacing[0]
+            if source.layer.ndim > 2 and len(source.channels) == 1:
+                options["axes"] = source.roles + "c" * source.rgb
+        return recipe, options
