@@ -1,8 +1,6 @@
 """Estimates of levels, noise and size, which do not depend on the tiles."""
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -68,54 +66,6 @@ def noise_gain(grid: Grid, sigma: float) -> float:
     """The share of white noise that Gaussian smoothing leaves."""
     spans = zip(grid.steps, grid.extent, strict=True)
     return math.prod(min(max(2 * math.sqrt(math.pi) * sigma / step, 1), length) for step, length in spans) ** -0.5
-
-
-class Band(NamedTuple):
-    """What a difference of Gaussians, at `sigma` and √2 times that, finds."""
-
-    sigma: float
-    #: The mean cube of what it finds above the noise.
-    response: float
-    #: Whether its peak is more than noise can explain, even photon noise or noise that was blurred a little.
-    stands_out: bool
-
-
-def bands(sample: Sample, noise: float) -> Iterator[Band]:
-    """From under a pixel to a fifth of the sample, on a pyramid."""
-    grid, sigma = sample.grid, sample.grid.finest_step / math.sqrt(2)
-    blurred = sample._replace(values=sample.smoothed(sigma))
-    while sigma < sample.side / 4.5:
-        wider = blurred._replace(values=blurred.smoothed(sigma))
-        band = blurred.values - wider.values
-        smoothed_noise = max(noise * noise_gain(grid, sigma), 1e-7)
-        excess = (band[band > 2 * smoothed_noise] - 2 * smoothed_noise).astype(float)
-        peak = float(band.max())
-        # The band holds about 0.4 of the smoothed noise. A few faint blobs stand out from the band itself.
-        is_rare = sigma > 3 * grid.finest_step and peak > max(4 * smoothed_noise, 8 * float(band.std()))
-        yield Band(sigma, float(np.sum(excess * excess * excess)) / band.size, is_rare or peak > 11 * smoothed_noise)
-        sigma *= math.sqrt(2)
-        cell = tuple(2 if sigma > 1.9 * step else 1 for step in wider.grid.steps)
-        blurred = wider.pooled(cell) if max(cell) > 1 else wider
-
-
-def blob_size(sample: Sample, noise: float) -> float | None:
-    """The diameter of bright blobs, from the scale with the greatest response.
-
-    None if no scale stands out: in noise, or where the response only grows with the scale, as under a lamp.
-    """
-    found = list(bands(sample, noise))
-    # Larger blobs would win by their area alone.
-    responses = [0.0, *(band.response * (found[0].sigma / band.sigma) ** 0.25 for band in found)]
-    peaks = [
-        i
-        for i in range(1, len(found))
-        if responses[i - 1] < responses[i] >= responses[i + 1] and (found[i - 1].stands_out or found[i].stands_out)
-    ]
-    if not peaks:
-        return None
-    best = max(peaks, key=responses.__getitem__)
-    before, top, after = np.log(np.maximum(responses[best - 1 : best + 2], responses[best] / 20))
-    return float(4 * found[best - 1].sigma * 2 ** ((before - after) / (before - 2 * top + after) / 4))
 
 
 def thickness(sample: Sample) -> float | None:

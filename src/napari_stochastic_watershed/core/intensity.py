@@ -7,13 +7,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .estimates import noise_level, some_values
+from .estimates import some_values
 from .fields import Field, MappedField
 from .filters import gradient_field, smooth_field
 from .grid import Array
 from .regrouping import histogram_bins
-from .sampling import Views
+from .sampling import Sample, Views
+from .scales import Grain
 from .space import Space
+from .specks import Despeckled
 from .tables import rescaled, value_range
 
 Value = TypeVar("Value")
@@ -79,7 +81,7 @@ class Intensity:
         return self.showing(MappedField(_stain, *self.channels[:2], dtype=np.float32))
 
     def without_outliers(self) -> "Intensity":
-        """The gray image, clipped far outside its usual range, so that hot pixels do not outweigh their surroundings."""
+        """The gray image, clipped far outside its usual range, so that hot pixels do not outweigh all else."""
         low, high = self._usual_range()
         limits = np.float32(2 * low - high), np.float32(2 * high - low)
         if low == high or (limits[0] < 0 and limits[1] > 1):
@@ -119,9 +121,15 @@ class Intensity:
         return self.once("views", lambda: Views.of(self.space, *self.gray().channels))
 
     @property
-    def noise(self) -> float:
-        """The deviation of the gray image's noise."""
-        return self.once("noise", lambda: noise_level(self.views.window))
+    def grain(self) -> Grain:
+        """Of the gray image, with its specks: removing them changes the character of noise."""
+
+        def measure() -> Grain:
+            (gray,) = self.gray().channels
+            raw = gray.field if isinstance(gray, Despeckled) else gray
+            return Grain.of(Sample.of(raw.read(self.views.box), self.space.grid.steps))
+
+        return self.once("grain", measure)
 
     def smoothed(self, sigma: float) -> Field:
         """The smoothed gray image, as a stored field."""

@@ -1,20 +1,22 @@
 """Bringing bright walls to one contrast everywhere, and estimating the smoothing and cell size that they need."""
 
 import math
-from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from .contrast import strong_level
-from .estimates import bands, by_dynamics, median_diameter, noise_gain, two_classes
-from .fields import Field, MappedField
+from .estimates import by_dynamics, median_diameter, noise_gain, two_classes
+from .fields import Box, Field, MappedField, whole
 from .filters import smooth_field
 from .grid import Array
-from .lattice import Lattice
-from .sampling import Sample, Views
+from .lattice import Lattice, without_nan
+from .sampling import Sample
+from .scales import Grain, has_detail
 from .space import Space
 
+#: The width of the local mean, in cells.
+_REACH = 0.6
 #: Walls count as no fainter than this multiple of the smoothed noise.
 _ABOVE_NOISE = 8
 #: Half the width of the S-curve, as a share of the walls' contrast.
@@ -24,12 +26,13 @@ _MOST_FAINT, _MOST_WEAK = 10, 2.5
 _MOST_BASINS = 6e6
 
 
-def equalized(space: Space, smoothed: Field, reach: float, noise: float) -> Field:
-    """Map the cells' insides to near 0 and their walls to near 1, softly, under any illumination wider than `reach`.
+def equalized(space: Space, smoothed: Field, cell_size: float, noise: float, window: Box) -> Field:
+    """Map the cells' insides to near 0 and their walls to near 1, softly, under any illumination wider than a cell.
 
-    `noise` is the deviation left after smoothing. Local mean and contrast are evened out only in part: in full, the
-    inside of a large cell would look like the walls of small ones.
+    `noise` is the deviation left after smoothing, and the levels are measured in `window`. Local mean and contrast are
+    evened out only in part: in full, the inside of a large cell would look like the walls of small ones.
     """
+    reach = _REACH * cell_size
     lattice = Lattice.of(space.grid, reach / 2)
     mean = lattice.smooth(lattice.means(space, smoothed), reach)
     squares = MappedField(np.square, lattice.normalize(smoothed, mean, np.ones_like(mean)), dtype=np.float32)
@@ -37,7 +40,7 @@ def equalized(space: Space, smoothed: Field, reach: float, noise: float) -> Fiel
     unit = np.sqrt(np.maximum(deviation / float(np.average(deviation, weights=deviation)), 0.5))
     zero = (mean + lattice.smooth(mean, 3 * reach)) / 2
 
-    dim, bright = two_classes(Views.of(space, lattice.normalize(smoothed, zero, unit)).window.values, outliers=0.002)
+    dim, bright = two_classes(without_nan(lattice.normalize(smoothed, zero, unit).read(window)), outliers=0.002)
     # Where walls are sparse, Otsu's upper class holds only the brightest of them.
     low, high = np.median(dim), min(np.median(bright), np.quantile(np.append(dim, bright), 0.9))
     span = max(float(high - low), _ABOVE_NOISE * noise, 1e-6)
@@ -63,23 +66,23 @@ class Walls(NamedTuple):
     found: bool
 
 
-def survey_walls(sample: Sample, noise: float, pixels: int) -> Walls:
+def survey_walls(sample: Sample, grain: Grain, pixels: int) -> Walls:
     """The least smoothing at which weak contours no longer crowd out strong ones, and the size of the cells then.
 
     It also keeps the basins few enough to hold, in an image of so many `pixels`.
     """
     grid, space = sample.grid, Space(sample.grid)
-    widest = max(sample.side / 24, 3 * grid.finest_step)
-    if noise and not any(band.stands_out for band in takewhile(lambda band: band.sigma < widest, bands(sample, noise))):
+    if not has_detail(sample, grain):
         return Walls(4 * grid.finest_step, sample.side, False)
     sigma = grid.finest_step / 2
     while True:
-        smoothed = smooth_field(space, sample.field, sigma)
-        reach = max(24 * grid.finest_step, 16 * sigma)
-        hierarchy = by_dynamics(space, equalized(space, smoothed, reach, noise * noise_gain(grid, sigma)))
+        smoothed, left = smooth_field(space, sample.field, sigma), grain.noise * noise_gain(grid, sigma)
+        guess = max(40 * grid.finest_step, 28 * sigma)
+        hierarchy = by_dynamics(space, equalized(space, smoothed, guess, left, whole(grid.extent)))
         level = strong_level(hierarchy)
         faint, weak, strong = (np.count_nonzero(hierarchy.weights > share * level) for share in (0.1, 0.4, 1))
         is_clear = faint <= _MOST_FAINT * strong and weak <= _MOST_WEAK * strong
-        if (is_clear and hierarchy.partition.count / grid.size * pixels <= _MOST_BASINS) or sigma > sample.side / 64:
+        fits = hierarchy.partition.count / grid.size * pixels <= _MOST_BASINS
+        if (is_clear and fits) or sigma > max(sample.side / 64, 2 * grid.finest_step):
             return Walls(sigma, median_diameter(hierarchy, 0.8 * level, power=1) or sample.side, True)
         sigma *= math.sqrt(2)

@@ -9,16 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from .distance import distance_map
-from .estimates import blob_size, by_dynamics, median_diameter, noise_gain, noise_level, two_classes
+from .estimates import by_dynamics, median_diameter, noise_gain, two_classes
 from .fields import Field, MappedField
 from .filters import smooth_field
-from .grid import Array, Grid
+from .grid import Array
 from .lattice import Lattice
 from .sampling import Sample, Views
+from .scales import Grain, blob_size
 from .space import Space
 from .specks import flip_small_parts
 
-_CELL = 1 / 6
+_CELL, _CELL_SMOOTHING = 1 / 6, 0.1
 #: What is wider than twice this is background.
 _BACKGROUND_REACH = 1.2
 #: An outline is placed by the brightest and darkest places within this reach.
@@ -46,11 +47,14 @@ class Surroundings(NamedTuple):
     #: The brightness above the background that is typical of the objects, and of the space between them.
     contrast: float
     haze: float
+    diameter: float
+    #: The deviation of single pixels.
+    noise: float
 
     @classmethod
-    def of(cls, space: Space, brightness: Field, diameter: float) -> "Surroundings":
+    def of(cls, space: Space, brightness: Field, diameter: float, noise: float) -> "Surroundings":
         lattice, reach = Lattice.of(space.grid, _CELL * diameter), _BACKGROUND_REACH * diameter
-        means = lattice.smooth(lattice.means(space, brightness), 0.1 * diameter)
+        means = lattice.smooth(lattice.means(space, brightness), _CELL_SMOOTHING * diameter)
         opened = lattice.spread(np.maximum, lattice.spread(np.minimum, means, reach), reach)
         background = lattice.smooth(opened, 0.6 * reach)
         means -= background
@@ -59,48 +63,58 @@ class Surroundings(NamedTuple):
             for extreme in (np.maximum, np.minimum)
         )
         dim, bright = two_classes(means)
-        return cls(lattice, background, peaks, valleys, float(bright[len(bright) * 3 // 4]), float(dim[len(dim) // 2]))
+        haze = float(dim[len(dim) // 2])
+        # Where objects are sparse, Otsu's method only divides the noise.
+        floor = haze + 7 * noise * noise_gain(space.grid, _CELL_SMOOTHING * diameter)
+        if bright[0] < floor < means.max():
+            bright = means[means > floor]
+        return cls(lattice, background, peaks, valleys, float(np.quantile(bright, 0.75)), haze, diameter, noise)
 
-    def relative(self, smoothed: Field, threshold: float, least: float) -> Field:
+    def smoothing(self, contrast: float) -> float:
+        """A small share of the diameter, and more where the noise would fray the outlines."""
+        sigma = 0.04 * self.diameter
+        while sigma < self.diameter / 5 and _SIGNAL_TO_NOISE * self._noise_after(sigma) > contrast:
+            sigma *= 1.1
+        return sigma
+
+    def _noise_after(self, sigma: float) -> float:
+        return self.noise * noise_gain(self.lattice.fine, sigma)
+
+    def relative(self, smoothed: Field, sigma: float, threshold: float, least: float) -> Field:
         """The brightness as a share of the nearest object's, such that outlines are at `threshold`.
 
-        An outline lies at least `least` above the background, and above its haze.
+        An outline lies at least `least` above the background, and above its haze and the noise left by `sigma`.
         """
-        least = max(least, min(_ABOVE_HAZE * self.haze, _MOST_HAZE * self.contrast), 1e-9)
+        # The background runs along the noise's troughs.
+        noise = 4 * self._noise_after(sigma) + 2 * self._noise_after(_CELL_SMOOTHING * self.diameter)
+        least = max(least, min(_ABOVE_HAZE * self.haze, _MOST_HAZE * self.contrast), noise, 1e-9)
         unit = np.maximum(self.peaks + _GLOW / threshold * self.valleys, least / threshold)
         return self.lattice.normalize(smoothed, self.background, unit)
 
 
-def object_size(views: Views) -> float | None:
+def object_size(views: Views, grain: Grain) -> float | None:
     """The diameter of the typical bright object; None if nothing stands out from noise and illumination."""
-    size = _size_in(views.window)
+    size = _size_in(views.window, grain)
     if views.overview is not None and (size is None or size > views.window.side / 4):
-        return _size_in(views.overview) or size
+        return _size_in(views.overview, Grain.of(views.overview)) or size
     return size
 
 
-def _size_in(sample: Sample) -> float | None:
+def _size_in(sample: Sample, grain: Grain) -> float | None:
     """Guess from the blobs, which bright specks mislead; then twice measure what the guess finds, at low resolution."""
-    size = blob_size(sample, noise_level(sample))
-    if size is None:
+    size = guess = blob_size(sample, grain)
+    if size is None or guess is None:
         return None
     for _ in range(2):
         small = sample.pooled(Lattice.of(sample.grid, size / 14, sample.grid.size).cell)
         space = Space(small.grid)
-        around = Surroundings.of(space, small.field, size)
-        smoothed = smooth_field(space, small.field, 0.06 * size)
-        relative = space.keep(around.relative(smoothed, 0.45, 0.4 * around.contrast))
+        around = Surroundings.of(space, small.field, size, grain.noise * math.sqrt(small.grid.size / sample.grid.size))
+        sigma = max(0.06 * size, around.smoothing(around.contrast))
+        relative = around.relative(smooth_field(space, small.field, sigma), sigma, 0.45, 0.4 * around.contrast)
+        relative = space.keep(relative)
         relief = objects_relief(space, relative, foreground(space, relative, 0.45, size), size, 0.4)
-        size = median_diameter(by_dynamics(space, relief), 0.045, power=2) or size
+        size = max(median_diameter(by_dynamics(space, relief), 0.045, power=2) or size, guess / 2)
     return size
-
-
-def smoothing(grid: Grid, diameter: float, noise: float, contrast: float) -> float:
-    """A small share of the diameter, and more where the noise would fray the outlines."""
-    sigma = 0.04 * diameter
-    while sigma < diameter / 5 and _SIGNAL_TO_NOISE * noise * noise_gain(grid, sigma) > contrast:
-        sigma *= 1.1
-    return sigma
 
 
 def foreground(

@@ -51,17 +51,18 @@ class Views(NamedTuple):
     """A window at full resolution where the image varies most, and the whole of it in coarse cells, if it is larger."""
 
     window: Sample
+    box: Box
     overview: Sample | None
 
     @classmethod
     def of(cls, space: Space, field: Field) -> "Views":
         grid = space.grid
         if grid.size <= _SAMPLE_PIXELS[grid.ndim]:
-            return cls(Sample.of(field.read(whole(grid.extent)), grid.steps), None)
+            return cls(Sample.of(field.read(whole(grid.extent)), grid.steps), whole(grid.extent), None)
         lattice = Lattice.of(grid, 0, _OVERVIEW_CELLS)
         means = lattice.means(space, field)
-        window = field.read(_busiest(lattice, means, _window_shape(grid)))
-        return cls(Sample.of(window, grid.steps), Sample.of(means, lattice.grid.spacing))
+        box = _busiest(lattice, means, _window_shape(grid))
+        return cls(Sample.of(field.read(box), grid.steps), box, Sample.of(means, lattice.grid.spacing))
 
 
 def _window_shape(grid: Grid) -> list[int]:

@@ -70,8 +70,8 @@ class Membranes(_Relief):
         if not self.equalize:
             return bright.smoothed(sigma)
         # Without walls, all that the image holds is noise.
-        noise = bright.noise * noise_gain(image.space.grid, sigma) if self._walls(image).found else 10.0
-        return equalized(image.space, bright.smoothed(sigma), object_size / 2, noise)
+        noise = bright.grain.noise * noise_gain(image.space.grid, sigma) if self._walls(image).found else 10.0
+        return equalized(image.space, bright.smoothed(sigma), object_size, noise, bright.views.box)
 
     def _bright(self, image: Intensity) -> Intensity:
         gray = image.once(self.kind, lambda: image.gray(inverted=self.kind == "dark-membranes"))
@@ -79,7 +79,7 @@ class Membranes(_Relief):
 
     def _walls(self, image: Intensity) -> Walls:
         bright = self._bright(image)
-        return bright.once("walls", lambda: survey_walls(bright.views.window, bright.noise, image.space.grid.size))
+        return bright.once("walls", lambda: survey_walls(bright.views.window, bright.grain, image.space.grid.size))
 
 
 class Objects(_Relief):
@@ -117,15 +117,15 @@ class Objects(_Relief):
         if brightness == "auto":  # where nothing stands out, only what spans much of the range can be an object
             brightness = max(self._around(image, object_size).contrast, 1e-9) if self._found_size(image) else 2.0
         if sigma == "auto":
-            sigma = objects.smoothing(grid, object_size, self._bright(image).noise, brightness)
+            sigma = self._around(image, object_size).smoothing(brightness)
         # In a stack, a nucleus ends at half its brightness; in projection it fades toward its rim.
         threshold = (0.5 if grid.ndim == 3 else 0.36) if self.threshold == "auto" else self.threshold
         return self.replace(sigma=sigma, brightness=brightness, threshold=threshold)
 
     def compute(self, image: Intensity, object_size: float, mask: Field | None = None) -> Field:
         space, bright, sigma, threshold = image.space, self._bright(image), float(self.sigma), float(self.threshold)
-        least = max(self.faintest * float(self.brightness), 4 * bright.noise * noise_gain(space.grid, sigma))
-        relative = space.keep(self._around(image, object_size).relative(bright.smoothed(sigma), threshold, least))
+        around, least = self._around(image, object_size), self.faintest * float(self.brightness)
+        relative = space.keep(around.relative(bright.smoothed(sigma), sigma, threshold, least))
         if mask is None:
             inside = objects.foreground(
                 space, relative, threshold, object_size, smallest=self.smallest, thinnest=self.thinnest
@@ -149,11 +149,13 @@ class Objects(_Relief):
 
     def _found_size(self, image: Intensity) -> float | None:
         bright = self._bright(image)
-        return bright.once("size", lambda: objects.object_size(bright.views))
+        return bright.once("size", lambda: objects.object_size(bright.views, bright.grain))
 
     def _around(self, image: Intensity, size: float) -> objects.Surroundings:
         bright = self._bright(image)
-        return bright.once("around", lambda: objects.Surroundings.of(image.space, bright.channels[0], size), size)
+        return bright.once(
+            "around", lambda: objects.Surroundings.of(image.space, bright.channels[0], size, bright.grain.noise), size
+        )
 
 
 def _is_set(mask: Array) -> Array:

@@ -27,7 +27,7 @@ def _logistic(odds: Array) -> Array:
 
 _PROBABILITIES = _logistic(np.arange(-120, 57) * 0.25)
 _SHARES = _logistic(np.arange(-80, 81) * 0.08)
-_WEIGHTS = np.array([float(f"{weight:.3g}") for weight in np.logspace(-8, 12, 801)])
+_WEIGHTS = np.array([float(f"{weight:.3g}") for weight in np.logspace(-8, 12, 3001)])
 
 
 def last_step(recipe: Recipe) -> Step | None:

@@ -58,12 +58,18 @@ def _dissimilarity(recipe: Recipe, _: Typical) -> list[Recipe]:
 
 
 def _chain(recipe: Recipe, _: Typical) -> list[Recipe]:
-    """The chains that do best on membranes, each with both dissimilarities, since those suit different ones."""
+    """The chains that do best on membranes, with each relief and dissimilarity, since those suit different ones."""
+    dynamics = ExtinctionStep()
     by_depth = GermsStep(object_size="auto", measure="depth", gamma=6, contrast=0.1)
     by_level = GermsStep(object_size="auto", measure="volume", gamma=8, contrast=0.5)
-    chains: list[list[Step]] = [[ExtinctionStep(), by_level], [ExtinctionStep(), by_depth], [by_depth], [by_level]]
-    chains.append([ExtinctionStep()])
-    return [recipe.replace(dissimilarity=name, steps=chain) for name in ("pass", "average") for chain in chains]
+    by_volume = by_level.replace(gamma=2)
+    chains: list[list[Step]] = [[dynamics, by_level], [dynamics, by_depth], [by_depth], [by_volume], [dynamics]]
+    return [
+        recipe.replace(relief=recipe.relief.replace(equalize=equalize), dissimilarity=name, steps=chain)
+        for equalize in (True, False)
+        for name in ("pass", "average")
+        for chain in chains
+    ]
 
 
 def _steps_scaled(kind: type[Step], name: str, *factors: float) -> Move:
@@ -94,7 +100,6 @@ def moves(recipe: Recipe) -> Iterator[Move]:
             yield _object_size
         case Membranes():
             yield _chain
-            yield _relief("equalize", False, True)
             yield _object_size
         case Edges():
             yield _dissimilarity

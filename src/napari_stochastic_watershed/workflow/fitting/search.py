@@ -20,7 +20,7 @@ from .moves import last_germs, moves, other_presets, rounded, with_germs
 _ROUNDS = 3
 _FOLDS = 3
 #: A change must gain this much, and with several examples, this many standard errors of the gain.
-_LEAST_GAIN, _STANDARD_ERRORS = 0.001, 1.0
+_LEAST_GAIN, _STANDARD_ERRORS = 0.001, 2.0
 #: The default time limit for each 512² pixels, and its bounds.
 _SECONDS, _LEAST_SECONDS, _MOST_SECONDS = 2.5, 15.0, 300.0
 
@@ -181,7 +181,7 @@ class _Search:
         return max(better, key=lambda trial: trial.merits.mean(), default=best)
 
     def _portable(self, recipe: Recipe) -> Recipe:
-        """Neither a count of germs nor a size that follows from the image's extent would carry over to other extents."""
+        """A count of germs, or a size that follows from the image's extent, would not carry over to others."""
         if isinstance(recipe.relief, Edges) and recipe.object_size == "auto":
             recipe = recipe.replace(object_size=rounded(self._typical(recipe, lambda resolved: resolved.object_size)))
         germs = last_germs(recipe)
