@@ -72,8 +72,7 @@ def segment(
         Path | None, Option(metavar="PATH", help="A label image or table of points, or a folder with one per image.")
     ] = None,
     channel: Channel = None,
-    axes: Channel = Annotated[str | None, Option(metavar="C", help="A channel's name, its index from 0, or 'all'.")]
-Axes = None,
+    axes: Axes = None,
     spacing: Spacing = None,
     series: Series = None,
     strength: Annotated[bool, Option("--strength", help="Also write the strength map.")] = False,
@@ -110,8 +109,7 @@ def colors(
     classes: Annotated[str, Option(metavar="N", help="The number of color classes, or 'auto'.")],
     method: Annotated[Literal["robust", "paper"], Option(help="'paper' is the method as printed.")] = "robust",
     space: Annotated[Literal["rgb", "lab", "hed"], Option(help="'rgb' takes any channels as they are.")] = "rgb",
-    axes: Channel = Annotated[str | None, Option(metavar="C", help="A channel's name, its index from 0, or 'all'.")]
-Axes = None,
+    axes: Axes = None,
     spacing: Spacing = None,
     series: Series = None,
     table: Annotated[bool, Option("--table", help="Also write each class's color and share.")] = False,
