@@ -225,7 +225,7 @@ def test_full_disk_leaves_nothing(folder, monkeypatch):
 def test_output_that_cannot_be_written_whole_leaves_nothing(folder):
     segment()  # fills numba's cache, which the limit would hit as well
     shutil.rmtree("out")
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (400, 400)); "
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); "
     line = [*COMMAND[:2], limit + COMMAND[2], "segment", "in", "--output", "out", "--preset", "edges"]
     result = subprocess.run(line, capture_output=True, text=True)
     assert (result.returncode, "Traceback" in result.stderr) == (1, False)

@@ -14,7 +14,7 @@ from .graph import LENGTH, TOTAL, basin_pairs, border_one, find_pass_forest, pas
 from .grid import Array, Grid, Spacing, as_array
 from .hierarchy import Hierarchy
 from .linkage import average_linkage
-from .partition import Partition
+from .partition import Partition, require_tables
 from .space import Space
 from .tables import Range, rescaled, value_range
 from .tree import spanning_forest
@@ -22,8 +22,6 @@ from .tree import spanning_forest
 Dissimilarity = Literal["pass", "mean", "average", "color"]
 
 BYTES_PER_PIXEL = 14
-#: Peak memory of the tables: for the spanning forest alone, and the whole region graph.
-_BYTES_PER_BASIN = {"forest": 220, "graph": 1100}
 _LARGEST_COPY = 1 << 26
 
 
@@ -146,9 +144,7 @@ def link_partition(partition: Partition, dissimilarity: Dissimilarity, colors: S
     if dissimilarity == "color" and not colors:
         raise InputError('The "color" dissimilarity compares mean colors. Pass the image as `image=`.')
     space, heights, count = partition.space, partition.heights, partition.count
-    space.require(
-        count * _BYTES_PER_BASIN["forest" if dissimilarity == "pass" else "graph"], f"A graph of {count:,} basins"
-    )
+    require_tables(space, count, whole_graph=False)
     if dissimilarity == "pass":
         forest = find_pass_forest(space, partition.basins, partition.relief(), partition.offsets)
         return Hierarchy(partition, forest, (pass_values(forest) - heights.low) * partition.unit, above_floors=True)

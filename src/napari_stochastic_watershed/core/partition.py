@@ -13,6 +13,12 @@ from .space import Space
 from .tables import Range, label_minima, label_sums, rescaled
 
 
+def require_tables(space: Space, basins: float, *, whole_graph: bool) -> None:
+    """Refuse more basins than fit. The figures are measured peaks, with a short chain of steps."""
+    each = (1200 if space.grid.ndim == 3 else 500) if whole_graph else 320
+    space.require(basins * each, f"A graph of {basins:,.0f} basins")
+
+
 class Partition:
     """Basins with their relief. What takes another pass over the pixels is measured when first needed.
 
@@ -30,6 +36,7 @@ class Partition:
     @cached_property
     def borders(self) -> Array:
         """The whole region graph."""
+        require_tables(self.space, self.count, whole_graph=True)
         return find_borders(self.space, self.basins, self.relief(), self.offsets, self.heights)
 
     @cached_property
