@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,9 +12,10 @@ from .estimates import some_values
 from .fields import Field, MappedField
 from .filters import gradient_field, smooth_field
 from .grid import Array
+from .lattice import without_nan
 from .regrouping import histogram_bins
 from .sampling import Sample, Views
-from .scales import Grain
+from .scales import Grain, has_detail
 from .space import Space
 from .specks import Despeckled
 from .tables import rescaled, value_range
@@ -23,6 +25,8 @@ Value = TypeVar("Value")
 _NAN = np.float32("nan")
 #: Keeps the optical density of the darkest pixels finite.
 _STRAY_LIGHT = 0.15
+#: The quantile of red that counts as unstained.
+_WHITE = 0.98
 #: In histograms, hues reach this far from gray, as a share of the range of brightness.
 _HUE_REACH = 0.16
 
@@ -31,9 +35,10 @@ def _first_known(values: Array, fallback: Array) -> Array:
     return np.where(np.isnan(values), fallback, values)
 
 
-def _stain(red: Array, green: Array) -> Array:
+def _stain(black: float, white: float, red: Array, green: Array) -> Array:
     """Hematoxylin absorbs red and green. Eosin and blood absorb green alone, so green counts only with some red."""
-    red, green = (np.log((1 + _STRAY_LIGHT) / (light + _STRAY_LIGHT)) for light in (red, green))
+    lights = (np.clip((light - black) / (white - black or 1.0), 0, 1.5) for light in (red, green))
+    red, green = (np.log((1 + _STRAY_LIGHT) / (light + _STRAY_LIGHT)) for light in lights)
     return (red + np.minimum(green, 3.5 * red)) / (2 * math.log(1 + 1 / _STRAY_LIGHT))
 
 
@@ -78,7 +83,9 @@ class Intensity:
         """The optical density of a blue or purple nuclear stain; in an image without colors, the darkness."""
         if not self.is_color:
             return self.gray(inverted=True)
-        return self.showing(MappedField(_stain, *self.channels[:2], dtype=np.float32))
+        red, green = (some_values(without_nan(channel.read(self.views.box))) for channel in self.channels[:2])
+        black, white = float(np.quantile(green, 0.001)), float(np.quantile(red, _WHITE))
+        return self.showing(MappedField(partial(_stain, black, white), *self.channels[:2], dtype=np.float32))
 
     def without_outliers(self) -> "Intensity":
         """The gray image, clipped far outside its usual range, so that hot pixels do not outweigh all else."""
@@ -108,6 +115,9 @@ class Intensity:
     def color_bins(self) -> tuple[Field, int]:
         """Each pixel's cell in a coarse histogram of up to three channels, and the number of cells."""
         low, high = self._usual_range()
+        windows = (Sample.of(channel.read(self.views.box), self.space.grid.steps) for channel in self.channels)
+        if not any(has_detail(window, Grain.of(window)) for window in windows):  # only the illumination would differ
+            return histogram_bins(self.channels[:1], [(0, 1, 1)])
         if self.is_color:
             hues = (-_HUE_REACH * (high - low), _HUE_REACH * (high - low), 11)
             return histogram_bins(self.opponent(1).channels, [(low, high, 8), hues, hues])

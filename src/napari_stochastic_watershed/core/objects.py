@@ -25,12 +25,14 @@ _BACKGROUND_REACH = 1.2
 #: An outline is placed by the brightest and darkest places within this reach.
 _OUTLINE_REACH = 0.22
 #: The share of the glow between crowded objects that raises their outlines.
-_GLOW = 0.42
+_GLOW = 0.55
+#: But not above this share of the peak, or a mottled object would fall apart.
+_HIGHEST = 0.68
 #: Objects must exceed this multiple of the background's own texture, up to a share of their typical contrast.
 _ABOVE_HAZE, _MOST_HAZE = 3.0, 0.42
 _SIGNAL_TO_NOISE = 25
-#: As a share of an object's area or volume.
-_LARGEST_HOLE = 0.2
+#: As a share of an object's area in a plane.
+_LARGEST_HOLE = 0.25
 #: Beyond this share of an object's brightness, spots within it must not split it.
 _FULL_BRIGHTNESS = 0.9
 _RELIEF_SMOOTHING = 0.035
@@ -88,7 +90,8 @@ class Surroundings(NamedTuple):
         # The background runs along the noise's troughs.
         noise = 4 * self._noise_after(sigma) + 2 * self._noise_after(_CELL_SMOOTHING * self.diameter)
         least = max(least, min(_ABOVE_HAZE * self.haze, _MOST_HAZE * self.contrast), noise, 1e-9)
-        unit = np.maximum(self.peaks + _GLOW / threshold * self.valleys, least / threshold)
+        outline = np.minimum(threshold * self.peaks + _GLOW * self.valleys, max(_HIGHEST, threshold) * self.peaks)
+        unit = np.maximum(outline, least) / threshold
         return self.lattice.normalize(smoothed, self.background, unit)
 
 
@@ -126,7 +129,9 @@ def foreground(
     """
     mask = space.compute(lambda values: values > threshold, relative, dtype=bool)
     ball = space.grid.ball_size(diameter)
-    mask = flip_small_parts(space, mask, False, _LARGEST_HOLE * ball, 0.75 * diameter)
+    # A dark patch in a nucleus often opens toward the next plane, where the light is weaker.
+    hole = _LARGEST_HOLE * (ball if space.grid.ndim < 3 else math.pi / 4 * diameter**2)
+    mask = flip_small_parts(space, mask, False, hole, 0.75 * diameter, by_plane=True)
     if thinnest:
         mask = _opened(space, mask, thinnest * diameter / 2)
     return flip_small_parts(space, mask, True, smallest * ball, diameter) if smallest else mask

@@ -36,8 +36,8 @@ class Band(NamedTuple):
     stands_out: bool
 
 
-def bands(sample: Sample, grain: Grain) -> Iterator[Band]:
-    """From under a pixel to a fifth of the sample, on a pyramid."""
+def bands(sample: Sample, grain: Grain, *, rim: float = 0) -> Iterator[Band]:
+    """From under a pixel to a fifth of the sample, on a pyramid. A `rim` of so many sigmas is left out."""
     grid, step = sample.grid, sample.grid.finest_step
     usual = math.inf
     blurred = sample._replace(values=sample.smoothed(step / math.sqrt(2)))
@@ -46,6 +46,9 @@ def bands(sample: Sample, grain: Grain) -> Iterator[Band]:
             return
         wider = blurred._replace(values=blurred.smoothed(sigma))
         band, gain = blurred.values - wider.values, noise_gain(grid, sigma)
+        sides = zip(band.shape, wider.grid.steps, strict=True)
+        widths = [min(round(rim * sigma / side), length // 4) for length, side in sides]
+        band = band[tuple(slice(width, -width or None) for width in widths)]
         left, peak, spread = max(grain.noise * gain, 1e-7), float(band.max()), float(band.std())
         excess = (band[band > 2 * left] - 2 * left).astype(float)
         # From a few pixels on, noise of any kind fades as white noise does, give or take the sampling error.
@@ -74,9 +77,9 @@ def _is_texture(sample: Sample) -> bool:
 def has_detail(sample: Sample, grain: Grain) -> bool:
     """Whether anything much finer than the illumination stands out."""
     widest = max(sample.side / 24, 3 * sample.grid.finest_step)
-    return not grain.noise or any(
-        band.stands_out for band in takewhile(lambda band: band.sigma < widest, bands(sample, grain))
-    )
+    # At the image's edge, a slope meets its own reflection in a ridge.
+    fine = takewhile(lambda band: band.sigma < widest, bands(sample, grain, rim=3))
+    return not grain.noise or any(band.stands_out for band in fine)
 
 
 def blob_size(sample: Sample, grain: Grain) -> float | None:

@@ -49,14 +49,19 @@ def _clip(value: float, a: float, b: float, c: float, d: float) -> float:
     return low if value < low else high if value > high else value
 
 
-def flip_small_parts(space: Space, mask: Field, value: bool, size: float, length: float) -> Field:
+def flip_small_parts(
+    space: Space, mask: Field, value: bool, size: float, length: float, *, by_plane: bool = False
+) -> Field:
     """Invert the connected parts where a boolean field has `value`, if smaller than `size` and shorter than `length`.
 
-    The limit on the length lets a tile decide from its halo alone.
+    The limit on the length lets a tile decide from its halo alone. `by_plane` takes a stack's planes one by one, and
+    `size` as an area.
     """
     grid = space.grid
     longest = tuple(max(1, math.ceil(length / step)) for step in grid.steps)
-    pixels = size / grid.pixel_size
+    pixels, halo = size / grid.pixel_size, longest
+    if by_plane := by_plane and grid.ndim == 3:
+        pixels, halo = pixels * grid.steps[0], (0, *longest[1:])
 
     def flip(values: Array) -> Array:
         values = values.copy()
@@ -68,10 +73,10 @@ def flip_small_parts(space: Space, mask: Field, value: bool, size: float, length
         chosen = np.flatnonzero(flat[bounds[:-1]] == value)
         starts, stops = bounds[chosen], bounds[chosen + 1]
         parts = np.empty((len(chosen), 7), np.int32)
-        _flip(flat, values.shape, starts, stops, np.arange(len(chosen)), parts, pixels, longest)
+        _flip(flat, values.shape, starts, stops, np.arange(len(chosen)), parts, pixels, longest, by_plane)
         return values
 
-    return space.compute(flip, mask, dtype=bool, halo=longest)
+    return space.compute(flip, mask, dtype=bool, halo=halo)
 
 
 @inline
@@ -84,13 +89,21 @@ def _root(parents: Array, run: int) -> int:
 
 @kernel
 def _flip(
-    flat: Array, shape: Triple, starts: Array, stops: Array, parents: Array, parts: Array, size: float, longest: Triple
+    flat: Array,
+    shape: Triple,
+    starts: Array,
+    stops: Array,
+    parents: Array,
+    parts: Array,
+    size: float,
+    longest: Triple,
+    by_plane: bool,
 ) -> None:
     """Join runs along x into parts. A row of `parts` holds the area, and the least and negated greatest z, y and x."""
     _, height, width = shape
     for stride in (width, height * width):
         first = 0
-        for run in range(len(starts)):
+        for run in range(0 if by_plane and stride > width else len(starts)):
             if stride < height * width and starts[run] // width % height == 0:
                 continue
             while stops[first] <= starts[run] - stride:

@@ -25,7 +25,7 @@ def _logistic(odds: Array) -> Array:
     return np.array([abs((x > 0) - float(f"{1 / (1 + np.exp(abs(x))):.3g}")) for x in odds]).round(16)
 
 
-_PROBABILITIES = _logistic(np.arange(-120, 57) * 0.25)
+_PROBABILITIES = np.append(_logistic(np.arange(-120, 57) * 0.25), 1.0)
 _SHARES = _logistic(np.arange(-80, 81) * 0.08)
 _WEIGHTS = np.array([float(f"{weight:.3g}") for weight in np.logspace(-8, 12, 3001)])
 

@@ -85,13 +85,14 @@ def _contrast(recipe: Recipe, typical: Typical) -> list[Recipe]:
     if germs is None or germs.contrast is None:
         return []
     now = typical(recipe, lambda resolved: (last_germs(resolved) or germs).contrast)
-    return [with_germs(recipe, contrast=rounded(now * factor)) for factor in (1, 2)]
+    return [with_germs(recipe, contrast=rounded(now * factor)) for factor in (1, 2, 4)]
 
 
 def moves(recipe: Recipe) -> Iterator[Move]:
     """What to try in one round, the most promising first."""
     match recipe.relief:
         case Objects():
+            yield _relief("threshold", 0.15, "auto", 0.6)
             yield _relief_scaled("threshold", 0.8, 1.2, most=0.9)
             yield _relief_scaled("faintest", 0.65, 1.5, most=0.9)
             yield _relief("blend", 0.15, 0.3, 0.45, 0.6)

@@ -20,7 +20,7 @@ from .moves import last_germs, moves, other_presets, rounded, with_germs
 _ROUNDS = 3
 _FOLDS = 3
 #: A change must gain this much, and with several examples, this many standard errors of the gain.
-_LEAST_GAIN, _STANDARD_ERRORS = 0.001, 2.0
+_LEAST_GAIN, _STANDARD_ERRORS = 0.001, 2.5
 #: The default time limit for each 512² pixels, and its bounds.
 _SECONDS, _LEAST_SECONDS, _MOST_SECONDS = 2.5, 15.0, 300.0
 
@@ -207,7 +207,7 @@ class _Search:
         germs, level = last_germs(best.recipe), best.recipe.level
         if germs and germs.contrast and germs.gamma and isinstance(level, Strength) and not 0.05 < level.value < 0.95:
             now = self._typical(best.recipe, lambda resolved: (last_germs(resolved) or germs).contrast)
-            factor = (math.log1p(-level.value) / math.log(0.5)) ** (1 / germs.gamma)
+            factor = (math.log1p(-min(level.value, 1 - 1e-9)) / math.log(0.5)) ** (1 / germs.gamma)
             trial = self._trials(with_germs(best.recipe, contrast=rounded(now * factor)).replace(level=Strength()))[0]
             if trial.merits.mean() > best.merits.mean() - _LEAST_GAIN:
                 return trial.recipe

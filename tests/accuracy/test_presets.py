@@ -1,0 +1,180 @@
+"""The untouched presets, on images whose objects are known."""
+
+import numpy as np
+import pytest
+from accuracy.scenes import cells, covering, f1, nuclei, patches, stained, variation_of_information
+from scipy import ndimage
+
+import napari_stochastic_watershed as sw
+from napari_stochastic_watershed.workflow.recipe import PRESETS, ColorClass, Input, Regions, Strength, Threshold
+
+NUCLEI = sw.Recipe.preset("nuclei")
+
+
+def scene(preset):
+    """An image, its labels and its channel axis."""
+    if preset.endswith("membranes"):
+        image, truth = cells()
+        return (-image if preset == "dark-membranes" else image), truth, None
+    return {"nuclei": (*nuclei(), None), "stained-nuclei": (*stained(), -1), "edges": (*patches(), -1)}[preset]
+
+
+def is_right(preset, result, truth):
+    if preset.endswith("nuclei"):
+        return f1(result, truth) > 0.95
+    return covering(result, truth) > 0.95 if preset == "edges" else variation_of_information(result, truth) < 0.1
+
+
+def in_blocks(recipe, image, side, **options):
+    return np.asarray(recipe.run(image, blocks=sw.Blocks(side=side), **options))
+
+
+def lamp(image, axis):
+    light = np.linspace(0.4, 1, image.shape[0])
+    return (image - image.min() + 0.3 * np.ptp(image)) * light.reshape(-1, *[1] * (image.ndim - 1))
+
+
+def hot_pixels(image, axis):
+    image = image.astype(float)
+    image[5::37, 7::41] += 100 * np.ptp(image)
+    return image
+
+
+def noisier(image, axis):
+    return image + np.random.default_rng(1).normal(0, 0.05 * np.ptp(image), image.shape)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("zoom", [0.6, 1, 3])
+def test_any_magnification(preset, zoom):
+    image, truth, axis = scene(preset)
+    image = ndimage.zoom(image, (zoom, zoom, 1)[: image.ndim], order=1)
+    assert is_right(preset, sw.Recipe.preset(preset).run(image, channel_axis=axis), ndimage.zoom(truth, zoom, order=0))
+
+
+@pytest.mark.parametrize("preset", PRESETS[:4])
+@pytest.mark.parametrize("spoil", [lamp, hot_pixels, noisier])
+def test_faults_of_the_microscope(preset, spoil):
+    image, truth, axis = scene(preset)
+    assert is_right(preset, sw.Recipe.preset(preset).run(spoil(image, axis), channel_axis=axis), truth)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_what_changes_nothing(preset):
+    image, _, axis = scene(preset)
+    image = np.round((image - image.min()) / np.ptp(image) * 200).astype(np.uint8)
+    recipe, pipeline = sw.Recipe.preset(preset), sw.Pipeline(image, channel_axis=axis)
+    labels, resolved = pipeline.run(recipe), pipeline.resolve(recipe)
+    assert "auto" not in resolved.to_toml()
+    assert np.array_equal(np.unique(labels[labels > 0]), np.arange(1, labels.max() + 1))
+    for same in (
+        sw.Recipe.from_toml(resolved.to_toml()).run(image, channel_axis=axis),
+        recipe.run(image.astype(np.uint16) * 257 + 1000, channel_axis=axis),
+        recipe.run(image, channel_axis=axis, spacing=2.0**-22),
+        in_blocks(recipe, image, 53, channel_axis=axis),
+    ):
+        assert np.array_equal(same, labels)
+
+
+@pytest.mark.parametrize("preset", ["nuclei", "stained-nuclei", "bright-membranes"])
+def test_anisotropic_stacks_whole_and_in_blocks(preset):
+    spacing, recipe = (1.2, 0.4, 0.4), sw.Recipe.preset(preset)
+    if preset == "bright-membranes":
+        image, truth = (array[::3] for array in cells((60, 60, 60), 22, blur=1.3))
+    else:
+        image, truth = nuclei((18, 70, 70), 8, 14, spacing=spacing)
+    image = -image if preset == "stained-nuclei" else image
+    labels = recipe.run(image, spacing=spacing)
+    assert is_right(preset, labels, truth)
+    assert np.array_equal(in_blocks(recipe, image, 26, spacing=spacing), labels)
+
+
+def test_a_few_nuclei_in_the_corner_of_a_large_noisy_field():
+    image, truth = nuclei((80, 80), 14, 5, noise=0)
+    image, truth = np.pad(image, (0, 900), constant_values=0.2), np.pad(truth, (0, 900))
+    image += np.random.default_rng(0).normal(0, 0.12, image.shape)
+    labels = NUCLEI.run(image)
+    assert f1(labels, truth) == 1
+    assert np.array_equal(in_blocks(NUCLEI, image, 333), labels)
+
+
+def test_nuclei_as_wide_as_a_third_of_the_sample():
+    image, truth = nuclei((1000, 1000), 260, 5)
+    assert f1(NUCLEI.run(image), truth) == 1
+
+
+def test_mottled_nuclei_stay_whole():
+    _, truth = nuclei((36, 90, 90), 30, 4)
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=truth.shape), 2)
+    assert f1(NUCLEI.run(ndimage.gaussian_filter((truth > 0) * (1 + 0.2 * texture / texture.std()), 1)), truth) == 1
+
+
+@pytest.mark.parametrize(("diameter", "noise", "blur"), [(12, 0, 0), (12, 0.1, 1), (30, 0.3, 1)])
+def test_thin_dense_walls_are_not_taken_for_noise(diameter, noise, blur):
+    image, truth = cells((96, 96), diameter, noise=noise, blur=blur)
+    assert variation_of_information(sw.Recipe.preset("bright-membranes").run(image), truth) < 0.15
+
+
+EMPTY = {
+    "white": lambda rng: rng.normal(size=(200, 200)),
+    "uniform": lambda rng: rng.random((200, 200)),
+    "stack": lambda rng: rng.normal(size=(30, 60, 60)),
+    "few photons": lambda rng: rng.poisson(0.2, (200, 200)),
+    "blurred": lambda rng: ndimage.gaussian_filter(rng.normal(size=(200, 200)), 0.8),
+    "ramp": lambda rng: np.add.outer(np.arange(200), np.arange(200)) + rng.normal(0, 20, (200, 200)),
+    "constant": lambda rng: np.ones((40, 40)),
+    "one pixel": lambda rng: np.ones((1, 1)),
+}
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("kind", EMPTY)
+def test_nothing_is_found_where_nothing_is(preset, kind):
+    labels = sw.Recipe.preset(preset).run(EMPTY[kind](np.random.default_rng(0)))
+    assert labels.max() == (0 if preset.endswith("nuclei") else 1)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("shape", [(1, 30), (2, 2), (3, 3, 3), (2, 40), (2, 20, 20)])
+def test_tiny_images_with_missing_pixels(preset, shape):
+    image = np.random.default_rng(0).random(shape)
+    image.flat[0] = np.nan
+    labels = sw.Recipe.preset(preset).run(image)
+    assert labels.flat[0] == 0
+    assert np.array_equal(in_blocks(sw.Recipe.preset(preset), image, 7), labels)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_levels_nest_and_give_the_count_asked_for(preset):
+    image, truth, axis = scene(preset)
+    recipe, pipeline = sw.Recipe.preset(preset), sw.Pipeline(image, channel_axis=axis)
+    count = len(np.unique(truth[truth > 0]))
+    assert is_right(preset, pipeline.run(recipe.replace(level=Regions(count=count))), truth)
+    fine, coarse = (pipeline.run(recipe.replace(level=Strength(value=value))) for value in (0.0, 0.9))
+    assert fine.max() >= count >= coarse.max()
+    assert len(np.unique(np.stack([fine, coarse]).reshape(2, -1), axis=1).T) == len(np.unique(fine))
+
+
+def test_gray_saved_as_rgb():
+    image, _ = nuclei()
+    assert f1(NUCLEI.run(np.dstack([image] * 3), channel_axis=-1), NUCLEI.run(image), 0.99) == 1
+
+
+def test_a_color_class_is_split_into_objects():
+    image, truth = stained()
+    image, truth = image[:, :160], truth[:, :160]
+    labels = NUCLEI.replace(mask=ColorClass(classes=2, index=1)).run(image, channel_axis=-1)
+    assert np.array_equal(labels > 0, sw.segment_colors(image, 2).labels == 1)
+    assert f1(labels, truth) > 0.95
+
+
+def test_a_mask_is_a_region_of_interest_unless_it_is_the_foreground():
+    image, truth = nuclei()
+    left = np.broadcast_to(np.arange(160) < 80, image.shape)
+    within = NUCLEI.replace(mask=Input(name="mask"))
+    assert np.array_equal(within.run(image, inputs={"mask": left}) > 0, (NUCLEI.run(image) > 0) & left)
+    splitting = within.replace(relief=NUCLEI.relief.replace(foreground="mask"))
+    assert f1(splitting.run(image, inputs={"mask": truth > 0}), truth, 0.8) > 0.95
+    assert f1(NUCLEI.replace(mask=Threshold(sigma=1, dark=True)).run(-image), truth) > 0.95
+    with pytest.raises(sw.InputError, match="there is none"):
+        splitting.replace(mask=None).run(image)
