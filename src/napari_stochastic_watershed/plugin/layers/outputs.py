@@ -6,12 +6,12 @@ from typing import Any
 from weakref import WeakSet
 
 import numpy as np
-from napari.layers import Image, Labels, Points
+from napari.layers import Image, Labels
 from napari.utils.colormaps import Colormap
 
 from ...core.grid import Array
 from .source import Frame, Source
-from .views import LOCKED, Outlines
+from .views import POINTER, Outlines
 
 _SLICE_OPACITY, _VOLUME_OPACITY = 0.35, 0.9
 _ours: WeakSet[Any] = WeakSet()
@@ -58,7 +58,7 @@ class Output:
 
     def replace(self, source: Source, data: Any, **style: Any) -> None:
         is_pyramid = isinstance(data, list)
-        if self.is_shown and (getattr(self.layer, "multiscale", False), self.layer.ndim) != (
+        if self.is_shown and (self.layer.multiscale, self.layer.ndim) != (
             is_pyramid,
             len(source.shape),
         ):
@@ -76,9 +76,7 @@ class Output:
         return None
 
     def _add(self, source: Source, data: Any, style: dict[str, Any]) -> None:
-        options = source.placement.properties() | self.style | style
-        if self.kind is not Points:
-            options["multiscale"] = isinstance(data, list)
+        options = source.placement.properties() | self.style | style | {"multiscale": isinstance(data, list)}
         if self.kind is Image:
             options["rgb"] = False
         self.layer = self.kind(data, name=self.name, **options)
@@ -153,11 +151,11 @@ class LabelsOutput(Output):
 
 
 class ContoursOutput(Output):
-    """The outlines of a labels layer in a slice: yellow, cyan if corrected, and white if locked."""
+    """The outlines of a labels layer in a slice: yellow, cyan if corrected, white if locked, and a pink pointer."""
 
     def __init__(self, viewer: Any, name: str) -> None:
-        colors = [(1, 0.9, 0, 0), (1, 0.9, 0, 1), (0.1, 1, 1, 1), (1, 1, 1, 1)]
-        style = {"colormap": Colormap(colors, name="contours"), "contrast_limits": (0, LOCKED)}
+        colors = [(1, 0.9, 0, 0), (1, 0.9, 0, 1), (0.1, 1, 1, 1), (1, 1, 1, 1), (1, 0.17, 0.84, 1)]
+        style = {"colormap": Colormap(colors, name="contours"), "contrast_limits": (0, POINTER)}
         super().__init__(viewer, Image, name, **style, projection_mode="none", blending="translucent_no_depth")
         self._outlines = Outlines(None)
         self._wanted = True
@@ -171,6 +169,12 @@ class ContoursOutput(Output):
         else:
             self.remove()
             self.replace(source, self._outlines.pyramid(source), visible=self.viewer.dims.ndisplay == 2)
+
+    def point_at(self, pixels: Array) -> None:
+        if len(pixels) or self._outlines.pointer is not None:
+            self._outlines.pointer = pixels.astype(np.int64) if len(pixels) else None
+            if self.is_shown:
+                self.layer.refresh(thumbnail=False, extent=False, highlight=False)
 
     def hide(self) -> None:
         self._wanted = False

@@ -9,13 +9,13 @@ import numpy as np
 
 from ...blocks import LazyImage
 from ...core.cuts import Cut
-from ...core.fields import ArrayField, Box, Field, box_shape
+from ...core.fields import ArrayField, Box, Field, box_corner, box_shape
 from ...core.grid import Array, Grid
 from ...core.lazy import LazyArray
 from ...core.space import Space
 from .source import Frame, Source
 
-PLAIN, CORRECTED, LOCKED = 1, 2, 3
+PLAIN, CORRECTED, LOCKED, POINTER = 1, 2, 3, 4
 
 _COARSEST_SIDE = 256
 _LARGEST_OVERVIEW = 1 << 24
@@ -61,6 +61,8 @@ class Outlines:
     labels: Any
     #: `CORRECTED` or `LOCKED` for the labels that stand out.
     kinds: dict[int, int] = field(default_factory=dict)
+    #: Rows of pixel coordinates that are drawn over the contours.
+    pointer: Array | None = None
 
     def pyramid(self, source: Source) -> list[LazyArray]:
         def level(number: int, strides: tuple[int, ...], axes: list[int]) -> LazyArray:
@@ -91,6 +93,9 @@ class Outlines:
             owners = labels.reshape(-1)[at]
             for kind in CORRECTED, LOCKED:
                 kinds.reshape(-1)[at[np.isin(owners, [key for key, its in self.kinds.items() if its == kind])]] = kind
+        if self.pointer is not None:
+            spots = self.pointer // strides - box_corner(outer)
+            kinds[tuple(spots[np.all((spots >= 0) & (spots < kinds.shape), axis=1)].T)] = POINTER
         return kinds[tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, outer, strict=True))]
 
 

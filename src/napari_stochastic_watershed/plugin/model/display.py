@@ -61,7 +61,10 @@ class Display:
             if was_selected:
                 selection.active = self.labels.layer
 
-    def forget_ours(self) -> None:
-        """Keep the layers as they are now, and stop reacting to them."""
+    def forget_choices(self) -> None:
+        self._choices = None
+
+    def let_go(self) -> None:
+        """Leave the layers as they are now, and stop reacting to them."""
         if self.labels.layer is not None:
             self.labels.layer.events.disconnect(self.labels)

@@ -26,12 +26,11 @@ from ...workflow.corrections import (
 )
 from ...workflow.corrections.runs import box_around
 from ..layers.marks import LABEL, Marks, PointLabels
-from ..layers.outputs import Output
 from ..layers.placement import world_units
 from .segmentation import Segmentation
 
 _LONGEST_CLICK = 4  # screen pixels; a longer move is a drag, which pans
-_POINTER = "#ff2bd6"
+_DOT_RADIUS = 4  # screen pixels
 #: A contour under review is shown among about so many objects across the view.
 _OBJECTS_IN_VIEW = 6
 
@@ -49,7 +48,6 @@ class Editor:
         self.doubt: Doubt | None = None
         self._skipped: list[Doubt] = []
         self._frame = segmentation.frame
-        self._pointer = Output(self.viewer, Points, "pointer", face_color=_POINTER, border_width=0)
         self.viewer.mouse_drag_callbacks.append(self._on_mouse)
         segmentation.changed.connect(self._leave_frame)
 
@@ -61,16 +59,14 @@ class Editor:
     def close(self) -> None:
         self.viewer.mouse_drag_callbacks.remove(self._on_mouse)
         self.segmentation.changed.disconnect(self._leave_frame)
-        self.segmentation.runner.post(self._pointer.remove)
+        self._point_at([])
         self.tool, self.doubt, self.clicks = None, None, []
 
     def choose(self, tool: Tool | None) -> None:
         """Take up a tool; None puts it down and ends a review."""
         self.tool, self.doubt, self.clicks, self._skipped = tool, None, [], []
-        if tool is None:
-            self._pointer.remove()
-        else:
-            self._point_at([])
+        self._point_at([])
+        if tool is not None:
             self._take_mouse()
         self.changed.emit()
 
@@ -160,7 +156,10 @@ class Editor:
             self.choose(self.tool)
 
     def _show_clicks(self, _: Any) -> None:
-        self._point_at(list(self.clicks), size=9 / self._zoom_on_pixels())
+        axes, radius = len(self.segmentation.source.space_axes), max(1, round(_DOT_RADIUS / self._zoom_on_pixels()))
+        dot = np.argwhere(np.hypot(*np.ogrid[-radius : radius + 1, -radius : radius + 1]) <= radius + 0.3) - radius
+        dot = np.pad(dot, ((0, 0), (max(0, axes - 2), 0)))[:, -axes:]
+        self._point_at(np.reshape([dot + pixel for pixel in self.clicks], (-1, axes)))
         self.changed.emit()
 
     def _show_doubt(self, found: tuple[Doubt, Array, float] | None) -> None:
@@ -171,12 +170,14 @@ class Editor:
         self.doubt, contour, size = found
         source, viewer = self.segmentation.source, self.viewer
         spot = source.placement.to_world(source.in_result(self._frame, self.doubt.pixels[:1]), world_units(viewer))[0]
+        viewer.dims.ndisplay = 2  # a contour in a volume is hidden by its own objects
         viewer.dims.set_point(range(viewer.dims.ndim - len(spot), viewer.dims.ndim), spot)
         camera = viewer.scene.camera
         camera.center = tuple(viewer.dims.point[axis] for axis in viewer.dims.displayed)
         wanted = min(viewer.canvas.size) / (_OBJECTS_IN_VIEW * size / source.spacing[-1])
         camera.zoom *= max(1.0, wanted / self._zoom_on_pixels())
-        self._point_at(contour, size=max(1.5, 4 / self._zoom_on_pixels()))
+        self.segmentation.display.contours.reveal()
+        self._point_at(contour)
         self.changed.emit()
 
     def _zoom_on_pixels(self) -> float:
@@ -185,11 +186,8 @@ class Editor:
         ends = placement.to_world(np.outer([0, 1], np.eye(placement.ndim)[-1]), world_units(self.viewer))
         return float(self.viewer.scene.camera.zoom * np.linalg.norm(ends[1] - ends[0]))
 
-    def _point_at(self, pixels: Any, size: float = 1.0) -> None:
-        if len(pixels) or self._pointer.is_shown:
-            source = self.segmentation.source
-            self._pointer.replace(source, source.in_result(self._frame, pixels), size=size)
-            self._take_mouse()
+    def _point_at(self, pixels: Any) -> None:
+        self.segmentation.display.contours.point_at(self.segmentation.source.in_result(self._frame, pixels))
 
 
 def _locate(pixel: Array, ray: Array | None, scene: Scene) -> tuple[int, ...]:

@@ -144,6 +144,7 @@ class Segmentation:
     def sleep(self) -> None:
         """Free all but the settings and corrections."""
         self.stop()
+        self.display.forget_choices()
         self.pipelines, self.engine, self.result, self.asleep = Pipelines(self.source), Engine(), None, True
 
     def remove_layers(self) -> None:

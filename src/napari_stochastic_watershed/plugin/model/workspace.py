@@ -123,7 +123,7 @@ class Workspace:
             (role, each.token if of is segmentation else of): each for (role, of), each in self.segmentations.items()
         }
         segmentation.sleep()
-        segmentation.display.forget_ours()
+        segmentation.display.let_go()
         if remove_layers:
             segmentation.remove_layers()
         self.changed.emit()

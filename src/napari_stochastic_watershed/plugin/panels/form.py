@@ -132,6 +132,7 @@ class _Typed:
         self._unit.setVisible(bool(label.dimension))
 
     def show_value(self, value: Any, resolved: Any) -> None:
+        self._shown = value, resolved
         self._unit.setText(self._context.unit_of(self._label.dimension))
         if value is None or value == "auto":
             estimate = f"auto: {number_text(resolved, 3)}" if isinstance(resolved, int | float) else "auto"
@@ -146,6 +147,7 @@ class _Typed:
     def _enter(self) -> None:
         with self._context.status.reporting():
             self._propose(self._typed())
+        self.show_value(*self._shown)  # the former one, if that was refused
 
     def _typed(self) -> Any:
         typed, options = self.entry.text().strip(), self._options

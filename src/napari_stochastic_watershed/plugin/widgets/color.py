@@ -158,7 +158,7 @@ class ColorSegmentationWidget(Dock):
                 add_points_layer(self.viewer, self.source.source(), f"{self.source.layer.name} class markers")
             )
             self.markers.layer.text = {"string": f"{{{LABEL}}}", "color": "black", "size": 8}
-            self.markers.layer.current_size *= 2
+            self.markers.layer.current_size = 2.0 * float(self.markers.layer.current_size)
             self._choose_next(self.next_class.value)
 
     def _choose_next(self, index: int) -> None:

@@ -18,6 +18,7 @@ from ..model.workspace import Workspace
 from ..panels.basics import ACCENT, column
 from ..panels.form import Context
 from ..panels.status import StatusPanel
+from .canvas import guard_removals
 from .posting import poster
 
 PLUGIN = "napari-stochastic-watershed"
@@ -81,6 +82,9 @@ class Dock(QWidget):
             self.opened_or_closed()
             (self.workspace.dock_opened if self.is_open else self.workspace.dock_closed)()
         return super().event(event)
+
+    def showEvent(self, event: Any) -> None:
+        guard_removals(self.viewer, self)
 
     def opened_or_closed(self) -> None:
         for job in list(self.status.jobs):

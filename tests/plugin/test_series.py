@@ -1,0 +1,125 @@
+"""Time series, pyramids and lazy layers in the Segment dock."""
+
+import dask.array
+import numpy as np
+import pytest
+import tifffile
+
+pytest.importorskip("qtpy", exc_type=ImportError)
+
+from plugin.driving import choose, click, dock, key, labels_of, press, segmented, settle, type_in
+from plugin.scenes import BALLS, CENTERS, at, balls, disks, stack
+
+import napari_stochastic_watershed as sw
+from napari_stochastic_watershed.plugin.layers import views
+from napari_stochastic_watershed.plugin.model import engine
+
+NUCLEI = sw.Recipe.preset("nuclei")
+MOVIE = np.stack([disks(CENTERS[:count]) for count in (2, 4, 6)])
+
+
+def counts(widget):
+    return [len(np.unique(frame)) - 1 for frame in labels_of(widget).data]
+
+
+def go_to(widget, frame):
+    widget.viewer.dims.set_current_step(0, frame)
+    settle(widget)
+
+
+def test_an_unnamed_axis_is_never_taken_for_z(viewer):
+    widget, _ = segmented(viewer, MOVIE)
+    assert widget.segmentation is None
+    assert "depth (z), time or channels" in widget.status_panel.message.text()
+    choose(widget, widget.source.axes[0], "time")
+    press(widget, widget.run_button)
+    assert counts(widget) == [0, 4, 0]
+    go_to(widget, 2)
+    assert counts(widget) == [0, 4, 6]
+    choose(widget, widget.scope, "All frames")
+    assert np.array_equal(labels_of(widget).data, [NUCLEI.run(frame) for frame in MOVIE])
+    choose(widget, widget.source.axes[0], "depth")
+    assert np.array_equal(labels_of(widget).data, NUCLEI.run(MOVIE))
+
+
+def test_corrections_belong_to_their_frame_and_no_frame_goes_stale(viewer):
+    widget, image = segmented(viewer, MOVIE, axis_labels=list("tyx"))
+    choose(widget, widget.scope, "All frames")
+    key(widget, "D")
+    click(widget, image, (1, *CENTERS[0]))
+    assert counts(widget) == [2, 3, 6]
+    go_to(widget, 2)
+    type_in(widget, widget.keep.controls["max_size"].entry, "9000")
+    assert counts(widget) == [2, 3, 6]
+    choose(widget, widget.scope, "in view")
+    type_in(widget, widget.keep.controls["max_size"].entry, "8000")
+    assert counts(widget) == [0, 0, 6]
+    go_to(widget, 1)
+    assert counts(widget) == [0, 3, 6]
+
+
+def test_planes_of_a_lazy_movie_one_by_one(viewer):
+    data = dask.array.from_array(np.stack([MOVIE, MOVIE[::-1]]), chunks=(1, 1, 50, 50))
+    viewer.add_image(data, axis_labels=list("tzyx"))
+    widget = dock(viewer, "Segment")
+    choose(widget, widget.source.axes[1], "single planes")
+    choose(widget, widget.scope, "All frames")
+    press(widget, widget.run_button)
+    assert labels_of(widget).data.max(axis=(2, 3)).tolist() == [[2, 4, 6], [6, 4, 2]]
+
+
+def test_a_file_tells_its_axes_and_pixel_size(viewer, tmp_path):
+    path = tmp_path / "movie.tif"
+    tifffile.imwrite(path, MOVIE, imagej=True, resolution=(4, 4), metadata={"axes": "TYX", "unit": "um"})
+    (image,), widget = viewer.open(path), dock(viewer, "Segment")
+    assert widget.source.roles == "tyx"
+    press(widget, widget.run_button)
+    assert "0.25 × 0.25 µm" in widget.source.calibrate.text()
+    press(widget, widget.source.calibrate)
+    assert labels_of(widget).scale.tolist() == image.scale.tolist() == [1, 0.25, 0.25]
+    assert widget.context.unit == "µm"
+
+
+def test_a_pyramid_is_segmented_at_the_chosen_level(viewer):
+    fine = np.kron(disks(), np.ones((2, 2), np.uint16))
+    widget, image = segmented(viewer, [dask.array.from_array(fine), disks()], multiscale=True, scale=(0.5, 0.5))
+    assert labels_of(widget).data.shape == fine.shape
+    choose(widget, widget.source.level, "84 × 116")
+    labels = labels_of(widget)
+    assert np.array_equal(labels.data, NUCLEI.run(disks()))
+    assert np.allclose(labels.data_to_world((-0.5, -0.5)), image.data_to_world((-0.5, -0.5)))
+    assert len(viewer.layers) == 3
+
+
+def test_an_image_too_large_for_memory_stays_live_in_blocks(viewer, monkeypatch):
+    data = balls((300, 420), [(50 + 40 * row, 40 + 20 * column) for row in range(3) for column in range(2)], 11)
+    monkeypatch.setattr(engine, "available_memory", lambda: 1000)
+    monkeypatch.setattr(engine, "Blocks", lambda: sw.Blocks(side=128))
+    monkeypatch.setattr(views, "_LARGEST_OVERVIEW", 40_000)
+    widget, image = segmented(viewer, dask.array.from_array(data, chunks=100))
+    labels = labels_of(widget)
+    assert not isinstance(labels.data[0], np.ndarray)
+    assert np.array_equal(labels.data[0], NUCLEI.run(data))
+    widget.cut.slider.setValue(0)
+    key(widget, "S")
+    click(widget, image, (44, 40))
+    click(widget, image, (56, 40))
+    whole = np.asarray(labels.data[0])
+    assert len(set(at(whole, [(44, 40), (56, 40)]))) == 2
+    assert whole[90, 40] == whole[90, 60]
+    assert np.array_equal(labels.data[1], whole[::2, ::2])
+
+
+def test_a_volume_in_blocks_shows_slices_without_reading_it_all(viewer, monkeypatch):
+    from napari_stochastic_watershed.blocks.scratch import DiskField
+
+    monkeypatch.setattr(engine, "available_memory", lambda: 1000)
+    monkeypatch.setattr(views, "_LARGEST_OVERVIEW", 40_000)
+    widget, _ = segmented(viewer, dask.array.from_array(stack(), chunks=20), axis_labels=list("zyx"))
+    assert len(set(at(labels_of(widget).data[0], BALLS))) == 3
+    planes, read = set(), DiskField.read
+    monkeypatch.setattr(DiskField, "read", lambda field, box: planes.update(range(36)[box[0]]) or read(field, box))
+    widget.cut.slider.setValue(0)
+    settle(widget)
+    assert planes == {viewer.dims.current_step[0]}
+    assert len(set(at(labels_of(widget).data[0], BALLS))) == 2
