@@ -16,6 +16,7 @@ from .grid import Array
 from .lattice import Lattice
 from .sampling import Sample, Views
 from .scales import Grain, blob_size
+from .shapes import Roundness
 from .space import Space
 from .specks import flip_small_parts
 
@@ -25,7 +26,7 @@ _BACKGROUND_REACH = 1.2
 #: An outline is placed by the brightest and darkest places within this reach.
 _OUTLINE_REACH = 0.22
 #: The share of the glow between crowded objects that raises their outlines.
-_GLOW = 0.55
+_GLOW = 0.5
 #: But not above this share of the peak, or a mottled object would fall apart.
 _HIGHEST = 0.68
 #: Objects must exceed this multiple of the background's own texture, up to a share of their typical contrast.
@@ -105,18 +106,20 @@ def object_size(views: Views, grain: Grain) -> float | None:
 
 def _size_in(sample: Sample, grain: Grain) -> float | None:
     """Guess from the blobs, which bright specks mislead; then twice measure what the guess finds, at low resolution."""
-    size = guess = blob_size(sample, grain)
-    if size is None or guess is None:
+    guess = blob_size(sample, grain)
+    if guess is None:
         return None
+    size = 1.25 * guess  # too small a size breaks objects up, and so confirms itself
     for _ in range(2):
         small = sample.pooled(Lattice.of(sample.grid, size / 14, sample.grid.size).cell)
         space = Space(small.grid)
         around = Surroundings.of(space, small.field, size, grain.noise * math.sqrt(small.grid.size / sample.grid.size))
         sigma = max(0.06 * size, around.smoothing(around.contrast))
-        relative = around.relative(smooth_field(space, small.field, sigma), sigma, 0.45, 0.4 * around.contrast)
+        relative = around.relative(smooth_field(space, small.field, sigma), sigma, 0.45, around.contrast / 3)
         relative = space.keep(relative)
         relief = objects_relief(space, relative, foreground(space, relative, 0.45, size), size, 0.4)
-        size = max(median_diameter(by_dynamics(space, relief), 0.045, power=2) or size, guess / 2)
+        hierarchy = by_dynamics(space, relief).reevaluate(Roundness())
+        size = max(median_diameter(hierarchy, 0.06, power=2) or size, guess / 2)
     return size
 
 
