@@ -4,8 +4,11 @@ import os
 import numpy as np
 from distributed import LocalCluster
 from scipy import ndimage
+from typer.testing import CliRunner
 
 import napari_stochastic_watershed as sw
+from napari_stochastic_watershed import io
+from napari_stochastic_watershed.cli import app
 from napari_stochastic_watershed.workflow import recipe as parts
 
 
@@ -36,3 +39,16 @@ def test_cluster_survives_a_killed_worker(tmp_path):
         labels = recipe.run(image, inputs={"mask": mask}, blocks=blocks).compute(scheduler="threads")
     assert (tmp_path / "killed").exists()
     np.testing.assert_array_equal(labels, expected)
+
+
+def test_command_reads_and_writes_through_the_cluster(tmp_path):
+    volume = (ndimage.gaussian_filter(np.random.default_rng(0).random((30, 40, 40)), 1.5) * 255).astype(np.uint8)
+    io.write_labels(tmp_path / "v.ome.zarr", volume, io.Image(volume, "zyx"))
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        options = f"--preset bright-membranes --regions 9 --chunks 20 --table --scheduler {cluster.scheduler_address}"
+        result = CliRunner().invoke(
+            app, ["segment", str(tmp_path / "v.ome.zarr"), "-o", str(tmp_path), *options.split()]
+        )
+    assert result.exit_code == 0, result.output
+    expected = sw.Recipe.preset("bright-membranes").replace(level=parts.Regions(count=9)).run(volume)
+    np.testing.assert_array_equal(io.read_image(tmp_path / "v_labels.ome.zarr").data[...], expected)

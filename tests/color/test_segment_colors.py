@@ -184,7 +184,7 @@ def test_nothing_outside_the_mask_matters(image):
     assert np.array_equal(result.concordance > 0, mask)
     assert np.mean(result.labels[mask] != TRUTH[mask]) < 0.12
     assert result.shares.sum() == pytest.approx(1)
-    assert np.array_equal(labels_of(np.where(mask[..., None], image, 999), mask=mask), result.labels)
+    assert np.array_equal(labels_of(np.where(mask[..., None], image, np.int64(999)), mask=mask), result.labels)
     assert np.array_equal(labels_of(np.where(mask[..., None], image, [np.nan, 0, np.inf])), result.labels)
 
 

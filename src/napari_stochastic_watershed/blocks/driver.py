@@ -4,7 +4,6 @@ import shutil
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +16,7 @@ from ..core.grid import Array, Grid, available_memory, require_memory
 from ..core.lazy import LazyImage
 from ..core.space import Space, block_runs
 from ..core.threads import thread_count
-from .scheduling import run_tasks
+from .scheduling import Cluster, LocalThreads
 from .scratch import DiskField, Folder
 
 Result = TypeVar("Result")
@@ -69,7 +68,7 @@ class BlockSpace(Space):
         super().__init__(grid, block_runs(grid, (side,) * 3))
         workers = max(1, min(thread_count(), self.budget // 2 // (block * _TASK_BYTES_PER_PIXEL)))
         self.scratch = Folder(blocks.scratch)
-        self.run_tasks = partial(run_tasks, threads=workers, scheduler=blocks.scheduler)
+        self.run_tasks = LocalThreads(workers) if blocks.scheduler is None else Cluster(blocks.scheduler)
         self.block_shape = tuple(min(side, length) for length in grid.shape)
 
     def require(self, needed: float, work: str) -> None:

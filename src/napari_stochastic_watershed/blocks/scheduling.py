@@ -1,8 +1,8 @@
 """Running tasks on local threads or on a dask.distributed cluster."""
 
+import weakref
 from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ..core.feedback import InputError, report
 from ..core.threads import map_threads, using_threads
@@ -11,38 +11,43 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def run_tasks(
-    task: Callable[[Item], Result], items: Sequence[Item], threads: int, scheduler: str | None
-) -> list[Result]:
-    if scheduler is None:
-        with using_threads(threads):
+class LocalThreads:
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def __call__(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        with using_threads(self.count):
             return map_threads(task, items)
-    client = _client(scheduler)
-    # The task carries tables over all basins. As the result of another, it travels once to each worker.
-    shared = client.submit(lambda: task, pure=False)
-    futures = [client.submit(_run, shared, item, pure=False) for item in items]
-    try:
-        results = []
-        for future in futures:
-            results.append(future.result())
-            report(len(results) / len(items))
-        return results
-    finally:
-        client.cancel([shared, *futures])
+
+
+class Cluster:
+    """A connection that lasts as long as this object. The scheduler repeats the tasks of a worker that dies."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError("A cluster needs dask.distributed. Install this package's `cluster` extra.") from None
+        try:
+            self.client = Client(address, set_as_default=False, timeout=10)
+        except (OSError, ValueError) as error:
+            raise InputError(f"No dask scheduler answers at {address}. Check the address, or leave it out.") from error
+        weakref.finalize(self, self.client.close)
+
+    def __call__(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        # The task carries tables over all basins. As the result of another, it travels once to each worker.
+        shared = self.client.submit(lambda: task, pure=False)
+        futures = [self.client.submit(_run, shared, item, pure=False) for item in items]
+        try:
+            results = []
+            for future in futures:
+                results.append(future.result())
+                report(len(results) / len(items))
+            return results
+        finally:
+            self.client.cancel([shared, *futures])
 
 
 def _run(task: Callable[[Item], Result], item: Item) -> Result:
     with using_threads(1):
         return task(item)
-
-
-@cache
-def _client(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("A cluster needs dask.distributed. Install this package with its `cluster` extra.") from None
-    try:
-        return Client(address, set_as_default=False, timeout=10)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No dask scheduler answers at {address}. Check the address, or leave it out.") from error

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -45,7 +46,7 @@ def open_tiff(path: Path, **flags: Any) -> Iterator[Any]:
             reading(path),
             tifffile.TiffFile(path, is_lsm=None if path.suffix.lower() == ".lsm" else False, **flags) as tiff,
         ):
-            if any(record.levelno >= logging.ERROR and "TiffTag 270 " in record.getMessage() for record in complaints):
+            if any(re.search("TiffTag 270 .*invalid value offset", record.getMessage()) for record in complaints):
                 raise damaged(path, "its description is cut off")
             yield tiff
     finally:
