@@ -23,7 +23,9 @@ _ABOVE_NOISE = 8
 _SOFTNESS = 0.5
 #: For each strong contour, how many may reach a tenth, and two fifths, of its level.
 _MOST_FAINT, _MOST_WEAK = 10, 2.5
-_MOST_BASINS = 6e6
+#: More basins than this for each strong contour cost time, and a little smoothing removes them.
+_MOST_PER_CELL = 700
+_MOST_BASINS = 5e6
 
 
 def equalized(space: Space, smoothed: Field, cell_size: float, noise: float, window: Box) -> Field:
@@ -82,7 +84,9 @@ def survey_walls(sample: Sample, grain: Grain, pixels: int) -> Walls:
         level = strong_level(hierarchy)
         faint, weak, strong = (np.count_nonzero(hierarchy.weights > share * level) for share in (0.1, 0.4, 1))
         is_clear = faint <= _MOST_FAINT * strong and weak <= _MOST_WEAK * strong
-        fits = hierarchy.partition.count / grid.size * pixels <= _MOST_BASINS
+        basins = hierarchy.partition.count
+        is_lean = basins <= _MOST_PER_CELL * strong or sigma > 1.2 * grid.finest_step
+        fits = is_lean and basins / grid.size * pixels <= _MOST_BASINS
         if (is_clear and fits) or sigma > max(sample.side / 64, 2 * grid.finest_step):
             return Walls(sigma, median_diameter(hierarchy, 0.8 * level, power=1) or sample.side, True)
         sigma *= math.sqrt(2)

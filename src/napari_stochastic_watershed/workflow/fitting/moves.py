@@ -29,10 +29,14 @@ def last_germs(recipe: Recipe) -> GermsStep | None:
 
 def other_presets(recipe: Recipe) -> list[Recipe]:
     """For when the wrong one was chosen, such as dark membranes for bright ones."""
+    is_objects = isinstance(recipe.relief, Objects)
+    kept = recipe.relief.model_dump(include={"foreground"})
     return [
-        recipe.replace(name=other.name, relief=other.relief, dissimilarity=other.dissimilarity, steps=other.steps)
+        recipe.replace(
+            name=other.name, relief=other.relief.replace(**kept), dissimilarity=other.dissimilarity, steps=other.steps
+        )
         for other in map(Recipe.preset, PRESETS)
-        if isinstance(other.relief, Objects) == isinstance(recipe.relief, Objects) and other.name != recipe.name
+        if isinstance(other.relief, Objects) == is_objects and other.name != recipe.name
     ]
 
 

@@ -19,8 +19,7 @@ from .moves import last_germs, moves, other_presets, rounded, with_germs
 
 _ROUNDS = 3
 _FOLDS = 3
-#: A change must gain this much, and with several examples, this many standard errors of the gain.
-_LEAST_GAIN, _STANDARD_ERRORS = 0.001, 2.5
+_LEAST_GAIN, _LARGE_GAIN = 0.001, 0.025
 #: The default time limit for each 512² pixels, and its bounds.
 _SECONDS, _LEAST_SECONDS, _MOST_SECONDS = 2.5, 15.0, 300.0
 
@@ -158,7 +157,7 @@ class _Search:
     def __init__(self, judges: list[Judge], metric: Metric, clock: _Clock) -> None:
         self.judges, self.metric, self.clock = judges, metric, clock
         objects = sum(judge.objects for judge in judges)
-        self.least_gain = max(_LEAST_GAIN, 1 / objects if metric == "F1" else 0)  # one object is no evidence
+        self.least_gain = max(_LEAST_GAIN, 2 / objects if metric == "F1" else 0)  # one object is no evidence
 
     def improve(self, start: Recipe) -> Recipe:
         self.clock.begin()
@@ -221,4 +220,6 @@ class _Search:
 def _is_better(trial: _Trial, best: _Trial, least_gain: float) -> bool:
     gains = trial.merits - best.merits
     doubt = gains.std(ddof=1) / math.sqrt(len(gains)) if len(gains) > 1 else 0.0
-    return bool(gains.mean() > max(least_gain, _STANDARD_ERRORS * doubt))
+    # Among so many trials, small gains come by chance, and the start is usually good.
+    errors = 1.5 if gains.mean() > _LARGE_GAIN else 2.5
+    return bool(gains.mean() > max(least_gain, errors * doubt))
