@@ -52,7 +52,7 @@ def test_any_magnification(preset, zoom):
     assert is_right(preset, sw.Recipe.preset(preset).run(image, channel_axis=axis), ndimage.zoom(truth, zoom, order=0))
 
 
-@pytest.mark.parametrize("preset", PRESETS[:4])
+@pytest.mark.parametrize("preset", PRESETS)
 @pytest.mark.parametrize("spoil", [lamp, hot_pixels, noisier])
 def test_faults_of_the_microscope(preset, spoil):
     image, truth, axis = scene(preset)
@@ -113,6 +113,11 @@ def test_mottled_nuclei_stay_whole():
 def test_thin_dense_walls_are_not_taken_for_noise(diameter, noise, blur):
     image, truth = cells((96, 96), diameter, noise=noise, blur=blur)
     assert variation_of_information(sw.Recipe.preset("bright-membranes").run(image), truth) < 0.15
+
+
+def test_a_tiny_grid_of_cells_is_not_taken_for_noise():
+    y, x = np.ogrid[:24, :32]
+    assert sw.Recipe.preset("bright-membranes").run(np.maximum(abs(y % 8 - 3.5), abs(x % 8 - 3.5))).max() == 12
 
 
 EMPTY = {

@@ -75,7 +75,7 @@ def survey_walls(sample: Sample, grain: Grain, pixels: int) -> Walls:
     """
     grid, space = sample.grid, Space(sample.grid)
     if not has_detail(sample, grain):
-        return Walls(4 * grid.finest_step, sample.side, False)
+        return Walls(1.5 * grid.finest_step, sample.side, False)
     sigma = grid.finest_step / 2
     while True:
         smoothed, left = smooth_field(space, sample.field, sigma), grain.noise * noise_gain(grid, sigma)

@@ -12,6 +12,8 @@ from .sampling import Sample
 
 #: In pixels: the scales below this are texture.
 _TEXTURE = 6
+#: Fewer pixels cannot show that their distribution is Gaussian, so they get the benefit of the doubt.
+_FEWEST_FOR_SHAPE = 5000
 
 
 class Grain(NamedTuple):
@@ -71,6 +73,8 @@ def _is_texture(sample: Sample) -> bool:
     error, squares = 1 / math.sqrt(detail.size), detail * detail
     if detail.shape[2] < 2 or np.mean(detail[..., 1:] * detail[..., :-1]) < 0.05 + 4 * error:
         return False
+    if detail.size < _FEWEST_FOR_SHAPE:
+        return True
     return bool(abs(np.mean(squares * detail)) > 0.15 + 12 * error or np.mean(squares * squares) < 2.7 - 20 * error)
 
 

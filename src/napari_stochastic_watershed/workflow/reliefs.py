@@ -21,6 +21,8 @@ from .settings import Amount, Auto, Positive, Settings, Share
 
 #: In pixels: the size that is assumed where no object shows.
 _USUAL_SIZE = 20
+#: In pixels: at a larger scale, a field of cells is one even texture.
+_LARGEST_REGION = 256
 
 
 def setting(default: Any, description: str) -> Any:
@@ -36,20 +38,24 @@ class Edges(_Relief):
     """The gradient magnitude, for regions that differ in brightness or color."""
 
     kind: Literal["edges"] = "edges"
+    despeckle: bool = setting(False, "Clip hot and dead pixels to their neighbors.")
     chroma: Amount | None = setting(
         None, "In a color image: how much a change of hue counts, against one of brightness."
     )
 
     def object_size(self, image: Intensity) -> float:
-        """Such regions have no typical size, so a dozen fill the image."""
+        """Such regions have no typical size, so a dozen fill the image, unless it is large."""
         grid = image.space.grid
-        return (grid.size * grid.pixel_size / 12 / grid.ball_size(1)) ** (1 / max(grid.ndim, 1))
+        dozenth = (grid.size * grid.pixel_size / 12 / grid.ball_size(1)) ** (1 / max(grid.ndim, 1))
+        return min(dozenth, _LARGEST_REGION * grid.finest_step)
 
     def resolve(self, image: Intensity, object_size: float) -> Self:
         step = image.space.grid.finest_step
         return self.replace(sigma=min(max(1.5 * step, object_size / 70), 3 * step)) if self.sigma == "auto" else self
 
     def compute(self, image: Intensity, object_size: float) -> Field:
+        if self.despeckle:
+            image = image.showing(*map(Despeckled, image.channels))
         return (image if self.chroma is None else image.opponent(self.chroma)).gradient(float(self.sigma))
 
 
