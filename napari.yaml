@@ -41,14 +41,19 @@ contributions:
   widgets:
     - command: napari-stochastic-watershed.segment
       display_name: Segment
+      tabify: true
     - command: napari-stochastic-watershed.build_hierarchy
       display_name: Build hierarchy
+      tabify: true
     - command: napari-stochastic-watershed.stochastic_strength
       display_name: Stochastic strength
+      tabify: true
     - command: napari-stochastic-watershed.chained_reevaluation
       display_name: Chained reevaluation
+      tabify: true
     - command: napari-stochastic-watershed.color_segmentation
       display_name: Color segmentation
+      tabify: true
 
   menus:
     napari/layers/segment:

@@ -68,7 +68,8 @@ def test_a_class_is_split_into_objects_in_one_action(viewer, space):
     choose(widget, widget.space, space)
     nuclei = widget.classes.labels.layer.data == 1
     press(widget, widget.results.split_buttons[0])
-    segment = dock(viewer, "Segment")
+    segment = viewer.window.dock_widgets["Segment (Stochastic Watershed)"]
+    press(segment, segment.run_button)
     objects = labels_of(segment).data
     assert np.array_equal(objects > 0, nuclei)
     assert objects.max() > segment.cut.levels.fewest

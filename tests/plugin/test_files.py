@@ -115,7 +115,7 @@ def test_a_folder_runs_with_the_dock_s_settings(viewer, tmp_path):
     for number, frame in enumerate(MOVIE):
         tifffile.imwrite(tmp_path / f"{number}.tif", frame, imagej=True, resolution=(9, 9), metadata={"unit": "um"})
     (tmp_path / "broken.tif").write_text("<b>not an image</b>")
-    widget, _ = segmented(viewer, MOVIE[2])
+    widget, image = segmented(viewer, MOVIE[2])
     type_in(widget, widget.subject.size_form.controls["object_size"].entry, "22")
     unfold(widget, "Run on a folder")
     batch = widget.batch
@@ -127,6 +127,10 @@ def test_a_folder_runs_with_the_dock_s_settings(viewer, tmp_path):
     run()
     assert "Choose the folder" in batch.status.error
     batch.images.value = tmp_path
+    run()
+    assert "sizes are in pixels, but the files' are in µm" in batch.status.error
+    image.scale, image.units = (1 / 9, 1 / 9), ("µm", "µm")
+    type_in(widget, widget.subject.size_form.controls["object_size"].entry, "2.4")
     run()
     assert "3 of 4 images" in batch.status.error
     assert "broken.tif" in batch.log.toPlainText()

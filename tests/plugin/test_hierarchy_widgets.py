@@ -9,7 +9,21 @@ import pytest
 
 pytest.importorskip("qtpy", exc_type=ImportError)
 
-from plugin.driving import choose, click, dock, drag, drag_on, key, labels_of, pause, press, segmented, settle, type_in
+from plugin.driving import (
+    CONTROL,
+    choose,
+    click,
+    dock,
+    drag,
+    drag_on,
+    key,
+    labels_of,
+    pause,
+    press,
+    segmented,
+    settle,
+    type_in,
+)
 from plugin.scenes import at, disks, same_partition
 from qtpy.QtCore import QPoint
 from skimage.data import coins
@@ -148,6 +162,16 @@ def test_scribbles_are_live_markers(viewer):
     scribbles.undo()
     settle(widget)
     assert (labels_of(widget).data == 5).all()
+
+
+def test_painting_is_kept_and_undone(viewer):
+    widget, _ = built(viewer)
+    labels = viewer.layers.selection.active = labels_of(widget)
+    labels.paint((70, 70), 500)
+    set_count(widget, 9)
+    assert labels.data[70, 70] == 500
+    key(widget, "Z", CONTROL)
+    assert same_partition(labels.data, flooded().cut(regions=9))
 
 
 def test_a_mask_layer_and_an_axis_of_length_one(viewer):

@@ -254,6 +254,25 @@ def test_cells_grow_from_the_nuclei_of_another_channel(viewer):
     assert {"mean_membranes", "mean_nuclei"} < set(labels_of(widget).features)
 
 
+def test_cells_from_nuclei_carry_over_to_the_next_image(viewer):
+    cells = samples.cells_2d().data[:, :200, :200]
+    viewer.add_image(cells, axis_labels=list("cyx"))
+    widget = dock(viewer, "Segment")
+    choose(widget, widget.subject.preset, "bright membranes")
+    choose(widget, widget.subject.nuclei, "Channel 1")
+    press(widget, widget.run_button)
+    first = labels_of(widget).data
+    widget.source.layers.choose(viewer.add_image(cells.copy(), channel_axis=0)[0])
+    press(widget, widget.run_button)
+    assert np.array_equal(labels_of(widget).data, first)
+    widget.source.layers.choose(viewer.add_image(cells[0, :99].copy()))
+    press(widget, widget.run_button)
+    assert "channel that this image lacks" in widget.status.error
+    choose(widget, widget.subject.preset, "bright membranes")
+    press(widget, widget.run_button)
+    assert labels_of(widget).data.shape == (99, 200)
+
+
 def test_objects_are_dropped_and_measured(viewer, answer_dialogs, tmp_path):
     data = disks([*CENTERS, (80, 66)])
     widget, _ = segmented(viewer, data, scale=(0.5, 0.5), translate=(100, 0), units=("µm", "µm"))

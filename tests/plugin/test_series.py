@@ -62,7 +62,7 @@ def test_planes_of_a_lazy_movie_one_by_one(viewer):
     data = dask.array.from_array(np.stack([MOVIE, MOVIE[::-1]]), chunks=(1, 1, 50, 50))
     viewer.add_image(data, axis_labels=list("tzyx"))
     widget = dock(viewer, "Segment")
-    choose(widget, widget.source.axes[1], "single planes")
+    choose(widget, widget.source.axes[1], "planes")
     choose(widget, widget.scope, "All frames")
     press(widget, widget.run_button)
     assert labels_of(widget).data.max(axis=(2, 3)).tolist() == [[2, 4, 6], [6, 4, 2]]
@@ -78,6 +78,19 @@ def test_a_file_tells_its_axes_and_pixel_size(viewer, tmp_path):
     press(widget, widget.source.calibrate)
     assert labels_of(widget).scale.tolist() == image.scale.tolist() == [1, 0.25, 0.25]
     assert widget.context.unit == "µm"
+
+
+def test_a_file_that_names_no_axes_is_not_taken_for_a_volume(viewer, tmp_path):
+    tifffile.imwrite(tmp_path / "plain.tif", np.zeros((7, 9, 9), np.uint8))
+    viewer.open(tmp_path / "plain.tif")
+    assert dock(viewer, "Segment").source.roles == "?yx"
+
+
+def test_a_movie_larger_than_memory_is_segmented_frame_by_frame(viewer):
+    frame = dask.array.from_array(np.pad(disks(), ((0, 940), (0, 908)), constant_values=200))
+    movie = dask.array.broadcast_to(frame, (200_000, *frame.shape), chunks=(1000, *frame.shape))
+    widget, _ = segmented(viewer, movie, axis_labels=list("tyx"), contrast_limits=(0, 1300), multiscale=False)
+    assert labels_of(widget).data[viewer.dims.current_step[0]].max() == 6
 
 
 def test_a_pyramid_is_segmented_at_the_chosen_level(viewer):

@@ -4,14 +4,13 @@ from typing import Any
 
 import napari
 
-from .widgets.dock import PLUGIN
+from .widgets.segment import open_segment_dock
 
 
 def show_demo(viewer: Any) -> Any:
     """Start on the sample in a viewer, and return the dock's widget."""
-    viewer.open_sample(PLUGIN, "nuclei_2d")
-    _, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")
-    viewer.fit_to_view()
+    viewer.open_sample("napari-stochastic-watershed", "nuclei_2d")
+    widget = open_segment_dock(viewer)
     widget.run()
     return widget
 

@@ -12,11 +12,11 @@ from ...core.graph import basin_pairs
 from ...core.grid import Array
 from ...core.hierarchy import Hierarchy
 
-#: No yellow, which is for contours, and no gray, which is for the image.
+#: No yellow, which is for contours, and no gray, which is for the image. The first few suit color blindness.
 _COLORS = transform_color(
     [
-        *("#e6194b", "#3cb44b", "#4363d8", "#f58231", "#a93ae0", "#22d3ee", "#f032e6", "#9be22d"),
-        *("#ff9db8", "#0d9488", "#c3a6ff", "#a8642a", "#8ff5c0", "#9c1c50", "#5aa9ff", "#ffc38a"),
+        *("#4363d8", "#f58231", "#22d3ee", "#f032e6", "#3cb44b", "#e6194b", "#c3a6ff", "#9be22d"),
+        *("#a93ae0", "#0d9488", "#ff9db8", "#a8642a", "#8ff5c0", "#9c1c50", "#5aa9ff", "#ffc38a"),
     ]
 )
 _MOST_COLORS = 65_520  # napari's limit, as a multiple of the palette; labels past it start over
@@ -63,7 +63,9 @@ def touching_basins(hierarchy: Hierarchy, *, in_memory: bool) -> Array:
     """All pairs of adjacent basins; or only the forest's, where finding all would be slow."""
     partition = hierarchy.partition
     return (
-        basin_pairs(partition.borders) if in_memory and partition.count < _MOST_BASINS_FOR_BORDERS else hierarchy.edges
+        basin_pairs(partition.borders)
+        if in_memory and partition.count < _MOST_BASINS_FOR_BORDERS
+        else hierarchy.tree.edges
     )
 
 

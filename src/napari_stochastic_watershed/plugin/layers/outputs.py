@@ -1,11 +1,14 @@
 """The layers that show results. They are found by reference, so renaming them does no harm."""
 
+import math
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from weakref import WeakSet
 
 import numpy as np
+import psutil
 from napari.layers import Image, Labels
 from napari.utils.colormaps import Colormap
 
@@ -51,7 +54,7 @@ class Output:
             return self.replace(source, values.reshape(source.shape), **style)
         kept = self.layer.data if keep_others and self.is_shown else None
         if not (isinstance(kept, np.ndarray) and kept.shape == source.shape):
-            kept = np.zeros(source.shape, values.dtype)
+            kept = _blank(source, values.dtype)
         stack = kept.astype(np.promote_types(kept.dtype, values.dtype), copy=False)
         stack[source.index(frame)] = values
         return self.replace(source, stack, **style)
@@ -100,6 +103,19 @@ class Output:
         layer, self.layer = self.layer, None
         if layer is not None and layer in self.viewer.layers:
             self.viewer.layers.remove(layer)
+
+
+def is_vast(source: Source) -> bool:
+    """Whether the results of all frames together would crowd the memory."""
+    return source.frame_count > 1 and 16 * math.prod(source.shape) > psutil.virtual_memory().total
+
+
+def _blank(source: Source, dtype: np.dtype[Any]) -> Array:
+    """Zeros that take room only where they are written to: if vast, in a temporary file, and wide from the start."""
+    if not is_vast(source):
+        return np.zeros(source.shape, dtype)
+    with tempfile.TemporaryFile() as file:
+        return np.memmap(file, np.int32 if dtype.kind in "iu" else dtype, "w+", shape=source.shape)
 
 
 class LabelsOutput(Output):
@@ -159,8 +175,7 @@ class ContoursOutput(Output):
         super().__init__(viewer, Image, name, **style, projection_mode="none", blending="translucent_no_depth")
         self._outlines = Outlines(None)
         self._wanted = True
-        # Before the viewer slices its layers anew: in a volume, outlines would hide the objects.
-        viewer.dims.events.ndisplay.connect(self._suit_view, position="first")
+        viewer.dims.events.ndisplay.connect(self._suit_view)
 
     def trace(self, source: Source, labels: Any, kinds: dict[int, int]) -> None:
         self._outlines.labels, self._outlines.kinds = list(labels.data) if labels.multiscale else labels.data, kinds
@@ -186,6 +201,7 @@ class ContoursOutput(Output):
             super().reveal()
 
     def _suit_view(self) -> None:
+        """In a volume, outlines would hide the objects."""
         if self.is_shown and self.viewer.dims.ndisplay == 3:
             self._wanted, self.layer.visible = self.layer.visible, False
         elif self.is_shown:

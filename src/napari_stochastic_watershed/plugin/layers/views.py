@@ -17,6 +17,7 @@ from .source import Frame, Source
 
 PLAIN, CORRECTED, LOCKED, POINTER = 1, 2, 3, 4
 
+_FRONT, _BACK = slice(None, -1), slice(1, None)
 _COARSEST_SIDE = 256
 _LARGEST_OVERVIEW = 1 << 24
 
@@ -79,24 +80,26 @@ class Outlines:
         )
         is_pyramid = isinstance(self.labels, list)
         labels = self.labels[level][outer] if is_pyramid else np.ascontiguousarray(self.labels[_spread(outer, strides)])
-        lines = np.zeros(labels.shape, bool)
+        kinds, emphasis = np.zeros(labels.shape, np.uint8), self._emphasis(labels)
         for axis in across:
-            values, marked = labels.swapaxes(0, axis), lines.swapaxes(0, axis)
-            differs = values[1:] != values[:-1]
-            # One pixel wide, on the side of the later label: so in the object, and not on the background.
-            later = values[1:] > values[:-1]
-            marked[1:] |= later
-            marked[:-1] |= differs ^ later
-        kinds = lines.view(np.uint8)
-        if self.kinds:
-            at = np.flatnonzero(lines)
-            owners = labels.reshape(-1)[at]
-            for kind in CORRECTED, LOCKED:
-                kinds.reshape(-1)[at[np.isin(owners, [key for key, its in self.kinds.items() if its == kind])]] = kind
+            values, marked, own = (each.swapaxes(0, axis) for each in (labels, kinds, emphasis))
+            # One pixel wide, on the side of the earlier label: so on the background, where it hides no small object.
+            for near, far in (_FRONT, _BACK), (_BACK, _FRONT):
+                line = (values[near] < values[far]).view(np.uint8)
+                np.maximum(
+                    marked[near], line * np.maximum(own[near], own[far]) if self.kinds else line, out=marked[near]
+                )
         if self.pointer is not None:
             spots = self.pointer // strides - box_corner(outer)
             kinds[tuple(spots[np.all((spots >= 0) & (spots < kinds.shape), axis=1)].T)] = POINTER
         return kinds[tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, outer, strict=True))]
+
+    def _emphasis(self, labels: Array) -> Array:
+        if not self.kinds:
+            return labels
+        table = np.full(max(self.kinds) + 2, PLAIN, np.uint8)
+        table[list(self.kinds)] = list(self.kinds.values())
+        return table.take(labels, mode="clip")
 
 
 class Overview:

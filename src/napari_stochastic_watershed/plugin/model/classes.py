@@ -69,7 +69,7 @@ class ColorClasses:
         """The recipe that splits a class into objects, with its inputs."""
         assert self.result is not None
         recipe = Recipe.preset("nuclei")
-        recipe = recipe.replace(name="color class", relief=recipe.relief.replace(foreground="mask"))
+        recipe = recipe.replace(name="A color class", relief=recipe.relief.replace(foreground="mask"))
         if self.settings == ColorSettings(self.settings.classes):
             return recipe.replace(mask=ColorClass(classes=self.settings.classes, index=index)), {}
         if not self.labels.is_shown:

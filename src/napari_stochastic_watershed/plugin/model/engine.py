@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ...core.fields import Field
 from ...core.grid import Array, available_memory
 from ...core.hierarchy import Hierarchy
 from ...core.markers import Markers
+from ...core.tables import look_up
 from ...workflow.corrections import Corrections, Corrector, Scene
 from ...workflow.corrections.state import Hold
 from ...workflow.pipeline import Pipeline
@@ -21,6 +23,7 @@ from ...workflow.recipe import Input, MarkersOnly, Recipe, Regions, Segmented, S
 from ...workflow.settings import Settings
 from ..layers.colors import Palette, neighbors_at_any_level, prepare_wide_labels, touching_basins
 from ..layers.marks import Marks
+from ..layers.outputs import is_vast
 from ..layers.source import Frame, Source
 from ..layers.views import CORRECTED, LOCKED, Overview, lazy_pyramid
 
@@ -54,6 +57,12 @@ class Pipelines:
         else:
             array, spacing, channel_axis = self.source.image(frame, lazy=self.in_blocks).frame()
             blocks = Blocks() if self.in_blocks else None
+            if self.in_blocks:
+                notify(
+                    "The image is too large for memory, so it is kept on disk in blocks"
+                    + ", one frame at a time" * bool(frame)
+                    + "."
+                )
             pipeline = Pipeline(array, spacing=spacing, channel_axis=channel_axis, blocks=blocks)
             if keep:
                 self._kept = frame, pipeline
@@ -186,7 +195,8 @@ class Engine:
 
     def _labels(self, source: Source, frame: Frame, scene: Scene, cut: Cut, largest: int) -> Any:
         space = scene.pipeline.space
-        if largest > _NARROW or isinstance(space, BlockSpace):
+        import_module("pandas")  # napari's first labels layer would, and freeze the window meanwhile
+        if largest > _NARROW or isinstance(space, BlockSpace) or is_vast(source):
             prepare_wide_labels()
         if not isinstance(space, BlockSpace):
             return fill(scene, cut, np.int32 if largest > _NARROW else np.uint16)
@@ -205,7 +215,7 @@ class Engine:
             self._colored, only_level_moved = (hierarchy, touching), False
         if not only_level_moved and (scene.recipe.markers is not None or scene.layout is not None):
             apart = scene.cut.take(np.array(scene.corrections.edits.reviewed, np.int64).reshape(-1)).reshape(-1, 2)
-            pairs = scene.cut.table.take(self._colored[1])
+            pairs = look_up(scene.cut.table, self._colored[1])
             self._palette.tell_apart(np.vstack([pairs.compress(pairs[:, 0] != pairs[:, 1], axis=0), apart]), largest)
 
 

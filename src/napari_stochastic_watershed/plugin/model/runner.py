@@ -183,9 +183,10 @@ class Runner:
                 return
             except Exception as fault:
                 error = describe(fault)
-                if not isinstance(fault, InputError | OSError | MemoryError):
+                if not (job.is_over or isinstance(fault, InputError | OSError | MemoryError)):
                     logging.getLogger(__name__).exception("Unexpected error")
-        self.post(lambda: _finish(job, result, error, notices))
+        if not job.is_over:
+            self.post(lambda: _finish(job, result, error, notices))
 
 
 def _advance(job: Job, stage: str, fraction: float) -> None:

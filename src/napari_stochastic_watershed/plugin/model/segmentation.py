@@ -42,7 +42,7 @@ class Segmentation:
         self.marks: Marks | None = None
         self.corrections: dict[Frame, Corrections] = {}
         self.all_frames, self.with_strength, self.with_contours = False, False, False
-        self.display = Display(viewer, name, self.token, self.refresh)
+        self.display = Display(viewer, name, self.token, self._after_stroke)
         self.engine, self.frame = Engine(), self._frame_in_view()
         self.result: Result | None = None
         #: Whether no dock is open, so that nothing is computed or kept.
@@ -225,6 +225,9 @@ class Segmentation:
             title = f"Frame {len(self.display.filled) + 1} of {self.source.frame_count}"
             self._background.append(self.runner.submit(work, done, self.status, background=True, title=title))
 
+    def _after_stroke(self) -> None:
+        self.runner.post(self.refresh)  # napari may not have sent all of the stroke's events yet
+
     def _queue_painting(self) -> None:
         labels = self.display.labels
         is_painted, self._strokes = labels.strokes != self._strokes and labels.is_shown, labels.strokes
@@ -239,4 +242,5 @@ def _painted(canvas: Array, shown: Scene | None, scene: Scene, *, was_blank: boo
     """The correction that the differences between a layer and the scene that it showed amount to."""
     canvas, shown = np.array(canvas).reshape(-1), shown or scene
     changed = np.flatnonzero(canvas != (0 if was_blank else fill(shown, shown.cut, np.int32).reshape(-1)))
+    changed = changed[scene.cut.take(changed) != canvas[changed]]  # an earlier action may have taken them in
     return paint(scene, changed, canvas[changed])

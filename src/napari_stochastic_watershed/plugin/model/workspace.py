@@ -48,10 +48,11 @@ class Workspace:
     def of(cls, viewer: Any, post: Post) -> "Workspace":
         # napari hands widgets a proxy, through which layers are not identical to themselves.
         viewer = getattr(viewer, "__wrapped__", viewer)
-        if id(viewer) not in cls._by_viewer:
-            cls._by_viewer[id(viewer)] = cls(viewer, post)
-            weakref.finalize(viewer, cls._by_viewer.pop, id(viewer))
-        return cls._by_viewer[id(viewer)]
+        key = id(viewer.layers)  # the same through a workspace's own weak reference
+        if key not in cls._by_viewer:
+            cls._by_viewer[key] = cls(viewer, post)
+            weakref.finalize(viewer, cls._by_viewer.pop, key)
+        return cls._by_viewer[key]
 
     @classmethod
     def with_token(cls, token: str | None) -> Segmentation | None:

@@ -91,6 +91,12 @@ class Rows(QWidget):
             self._form.addRow(label, widget)
         return control
 
+    def indent(self, pixels: int) -> None:
+        """Move the titles in, and leave the controls where they are."""
+        self._form.setContentsMargins(pixels, 0, 0, 0)
+        for label in self.findChildren(QLabel, options=Qt.FindChildOption.FindDirectChildrenOnly):
+            label.setMinimumWidth(_TITLE_WIDTH - pixels)
+
     def show_row(self, control: Any, visible: bool) -> None:
         self._form.setRowVisible(native(control), visible)
 
@@ -122,6 +128,21 @@ def button(title: str, tip: str, action: Callable[[], Any], *, main: bool = Fals
     push.setProperty("main", main)
     push.clicked.connect(lambda: action())
     return push
+
+
+def small_button(sign: str, tip: str) -> QToolButton:
+    small = QToolButton()
+    small.setObjectName("small")
+    small.setText(sign)
+    small.setToolTip(tip)
+    small.setAccessibleName(tip)
+    return small
+
+
+def shrinking(widget: Any) -> Any:
+    """For a control whose title comes from the user's data: however long that is, the dock stays as wide as it is."""
+    native(widget).setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    return widget
 
 
 class _NoWheel(QObject):

@@ -10,16 +10,17 @@ from magicgui.widgets import CheckBox, FileEdit
 from qtpy.QtWidgets import QPlainTextEdit
 
 from ...core.feedback import InputError
-from ...workflow.batch import Batch, Outcome
-from ...workflow.jobs import ALL_CHANNELS, SegmentJob
+from ...workflow.batch import Outcome
 from ...workflow.recipe import Recipe, Regions
-from ..model.engine import input_names
+from ..layers.source import Source
+from ..model.batch import BatchPlan
 from ..model.runner import Runner, Status
 from .basics import Rows, button, row
+from .schema import has_lengths
 from .status import StatusPanel
 
-#: The dock's recipe, and `Batch` options that read files as its image was read.
-Settings = Callable[[], tuple[Recipe, dict[str, object]]]
+#: The dock's recipe, and the image on which it was tuned.
+Settings = Callable[[], tuple[Recipe, Source | None]]
 
 
 class BatchPanel(Rows):
@@ -50,20 +51,16 @@ class BatchPanel(Rows):
                 raise InputError("Choose the folder of images first.")
             images = Path(self.images.value).expanduser()
             output = Path(self.output.value).expanduser() if self.output.line_edit.value.strip() else images / "results"
-            recipe, options = self._settings()
-            if name := next(input_names(recipe), None):
-                raise InputError(
-                    f"The recipe uses the layer {name}, which the files lack. Choose another mask or prior."
-                )
-            channel = ALL_CHANNELS if options.pop("all_channels", False) else None
-            job = SegmentJob(recipe, channel=channel, table=self.table.value, overlay=self.overlay.value)
-            batch = partial(Batch, images, output, overwrite=self.overwrite.value, **options)  # type: ignore[arg-type]
+            recipe, source = self._settings()
+            outputs = {"table": self.table.value, "overlay": self.overlay.value}
+            plan = BatchPlan(recipe, source, has_lengths=has_lengths(recipe), overwrite=self.overwrite.value, **outputs)
             self.log.clear()
             if isinstance(recipe.level, Regions) and recipe.level.count != "auto":
                 self.log.appendPlainText(
                     f"The level is a count, so every image is cut into {recipe.level.count} regions."
                 )
-            self._runner.submit(lambda: batch().run(job, self._report), partial(self._sum_up, output), self.status)
+            work = partial(plan.run, images, output, self._report)
+            self._runner.submit(work, partial(self._sum_up, output), self.status)
 
     def _report(self, outcome: Outcome) -> None:
         self._runner.post(partial(self._log, outcome))
@@ -71,7 +68,7 @@ class BatchPanel(Rows):
     def _log(self, outcome: Outcome) -> None:
         if self.status.busy:
             result = "done before" if outcome.status == "skipped" else outcome.message
-            result = result.replace("with --overwrite", "by ticking Replace").replace("with --channel", "under Channel")
+            result = result.replace("with --overwrite", "by ticking Replace")
             self.log.appendPlainText(" ".join([f"{outcome.source.name}: {result}", *outcome.notices]))
             self.show_row(self.log, True)
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from qtpy.QtWidgets import QCheckBox, QFrame, QToolButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QFrame, QVBoxLayout, QWidget
 
 from ..model.runner import Status
-from .basics import choice, column, empty, fill_with, row, wrapped
+from .basics import choice, column, empty, fill_with, row, small_button, wrapped
 from .schema import Options, kind_of, new_part
 from .wording import value_title
 
@@ -76,18 +76,11 @@ class Card(QFrame):
         super().__init__()
         self.setObjectName("card")
         self.form, self.switch = form, QCheckBox(title)
+        self.switch.setStyleSheet("margin-left: 4px")
         self.up, self.down, self.remove = (
-            _small_button(sign, tip) for sign, tip in [("↑", "Move up"), ("↓", "Move down"), ("✕", "Remove this step")]
+            small_button(sign, tip) for sign, tip in [("↑", "Move up"), ("↓", "Move down"), ("✕", "Remove this step")]
         )
+        form.indent(6)
         layout = QVBoxLayout(self)
-        layout.setContentsMargins(5, 3, 3, 4)
+        layout.setContentsMargins(0, 3, 3, 4)
         layout.addWidget(column(row(self.switch, None, self.up, self.down, self.remove), form))
-
-
-def _small_button(sign: str, tip: str) -> QToolButton:
-    small = QToolButton()
-    small.setObjectName("small")
-    small.setText(sign)
-    small.setToolTip(tip)
-    small.setAccessibleName(tip)
-    return small

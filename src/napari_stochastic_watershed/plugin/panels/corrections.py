@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
 from ...workflow.corrections import Tool
 from ..model.editor import Editor
 from ..model.segmentation import Segmentation
-from .basics import button, fill_with, heading, row, text
+from .basics import button, fill_with, heading, row, small_button, text
 
 
 class _ToolWords(NamedTuple):
@@ -54,7 +54,9 @@ class CorrectionsPanel(QWidget):
         self.next = button("Next doubtful contour", tip, partial(self._tell, Editor.review_next))
         self.keep = button("Keep (K)", "It is a border between two objects.", partial(self._decide, keep=True))
         self.merge = button("Merge (J)", "Both sides are one object.", partial(self._decide, keep=False))
-        title = row(heading("Correct"), None, self.count)
+        self.clear = small_button("✕", "Forget all corrections of this frame. It can be undone.")
+        self.clear.clicked.connect(lambda: self._tell(Editor.clear))
+        title = row(heading("Correct"), None, self.count, self.clear)
         fill_with(self, title, tools, row(self.keep, self.merge, self.next), self.hint)
         self._update()
 
@@ -99,6 +101,7 @@ class CorrectionsPanel(QWidget):
             push.setChecked(its == tool)
         made = len(editor.corrections) if editor else 0
         self.count.setText(f"{made} correction{'s' * (made != 1)}" if made else "")
+        self.clear.setVisible(made > 0)
         self.undo.setEnabled(editor is not None and editor.corrections.can_undo)
         self.redo.setEnabled(editor is not None and editor.corrections.can_redo)
         self.keep.setVisible(doubt is not None)

@@ -175,7 +175,7 @@ class _Part(QWidget):
         self.form: Form | None = None
         self._value: Any = None
         self._layout = QVBoxLayout(self)
-        self._layout.setContentsMargins(10 * (None not in options.kinds), 0, 0, 0)
+        self._layout.setContentsMargins(0, 0, 0, 0)
 
     def show_value(self, value: Any, resolved: Any) -> None:
         offer(self.kinds, self._titles, kind_of(value))
@@ -184,6 +184,7 @@ class _Part(QWidget):
             hidden = () if isinstance(value, Input) else ("name",)
             self.form = None if value is None else Form(type(value), self._context, self._propose, hidden=hidden)
             if self.form is not None:
+                self.form.indent(0 if None in self._options.kinds else 10)
                 self._layout.addWidget(self.form)
         self._value = value
         self.setVisible(self.form is not None and bool(self.form.controls))

@@ -14,10 +14,10 @@ from ..layers.roles import UNKNOWN, channel_names, guess_roles, layer_shape, sib
 from ..layers.source import Source
 from ..model.runner import Status
 from ..model.workspace import Workspace
-from .basics import ACCENT, LayerChoice, Rows, button, choice, empty, offer, wrapped
+from .basics import ACCENT, LayerChoice, Rows, button, choice, empty, offer, shrinking, wrapped
 
-_ROLES = {UNKNOWN: "choose…", "z": "depth (z)", "t": "time", "c": "channels", "p": "single planes", "y": "y", "x": "x"}
-_AXES_TIP = "What each axis is, with its length. Time points and single planes are segmented one by one."
+_ROLES = {UNKNOWN: "choose…", "z": "depth", "t": "time", "c": "channels", "p": "planes", "y": "y", "x": "x"}
+_AXES_TIP = "What each axis is, with its length. Depth makes a volume; time points and planes are segmented one by one."
 _OWN = -1
 
 
@@ -41,8 +41,8 @@ class SourcePanel(Rows):
         self._grid.setSpacing(4)
         self.level = self.add("Resolution", choice([], self._edit), "The level of the pyramid that is segmented.")
         self.channel = self.add("Channel", choice([], self._edit), "The channel in which the contours are found.")
-        tip = "napari has opened the file in pixels. With its calibration, sizes are physical, as they are in a batch."
-        self.calibrate = self.add(None, button("", tip, self._calibrate))
+        tip = "napari has opened the file in pixels. Give the layer the pixel size that the file states."
+        self.calibrate = self.add("Pixel size", shrinking(button("", tip, self._calibrate)))
         self.layers.changed.connect(self._switch)
         for event in "inserted", "removed":
             workspace.viewer.layers.events[event].connect(self._show_channels)
@@ -111,7 +111,7 @@ class SourcePanel(Rows):
             self._show_channels(reset=True)
         if facts.scale is not None and all(step == 1 for step in layer.scale):
             self._facts = facts
-            self.calibrate.setText(f"Use the file's pixel size: {facts.pixel_size}")
+            self.calibrate.setText(f"Use {facts.pixel_size}")
             self.show_row(self.calibrate, True)
 
     def _calibrate(self) -> None:
@@ -131,7 +131,7 @@ class SourcePanel(Rows):
         roles, shape = self.roles, layer_shape(self.layer)
         for axis, (role, length) in enumerate(zip(roles, shape, strict=True)):
             options = [
-                (f"{length}: {title}", its) for its, title in _ROLES.items() if its != UNKNOWN or role == UNKNOWN
+                (f"{title} ({length})", its) for its, title in _ROLES.items() if its != UNKNOWN or role == UNKNOWN
             ]
             box = choice(options, partial(self._set_role, axis))
             box.value = role
@@ -163,7 +163,9 @@ class SourcePanel(Rows):
             options.insert(0 if layer.rgb else len(options), ("All together", None))
         elif layer is not None and (count := len(self.siblings())) > 1:
             options.append((f"All {count} channels together", None))
-        offer(self.channel, options, options[0][1] if reset or not self.channel.choices else self.channel.value)
+        # The next image of a series keeps the channel, but none starts with the mean of its channels.
+        former = self.channel.value if self.channel.choices else None
+        offer(self.channel, options, options[0][1] if reset and former is None else former)
         self.show_row(self.channel, self._with_channel and len(options) > 1)
 
     def _edit(self, _: Any) -> None:

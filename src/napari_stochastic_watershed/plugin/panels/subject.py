@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from ...core.feedback import InputError
 from ...workflow.recipe import PRESETS, MarkersOnly, Recipe, Segmented
 from ..layers.roles import can_be_channel, channel_names
 from ..layers.source import Source
@@ -44,7 +45,7 @@ class SubjectPanel(Rows):
         )
         self.size_form.show_value(recipe, resolved)
         others = self._other_channels()
-        if not isinstance(recipe.markers, Segmented) or self._nuclei not in dict(others).values():
+        if not isinstance(recipe.markers, Segmented) or (others and self._nuclei not in dict(others).values()):
             self._nuclei = None
         offer(self.nuclei, [("No channel", None), *others], self._nuclei)
         self.show_row(self.nuclei, bool(others) and (recipe.relief.kind != "objects" or self._nuclei is not None))
@@ -67,6 +68,10 @@ class SubjectPanel(Rows):
         if self._nuclei is None or not isinstance(recipe.markers, Segmented):
             return recipe
         index = self._nuclei if isinstance(self._nuclei, int) else source.channels.index(self._nuclei)
+        if index >= len(source.channel_names):
+            raise InputError(
+                "The recipe grows cells from nuclei in a channel that this image lacks. Say anew what it shows."
+            )
         return recipe.replace(markers=Segmented(recipe=recipe.markers.recipe.replace(channel=index)))
 
     def _other_channels(self) -> list[tuple[str, Any]]:
@@ -85,7 +90,7 @@ class SubjectPanel(Rows):
     def _choose_preset(self, name: str) -> None:
         if name in PRESETS:
             former, recipe = self._recipe, Recipe.preset(name)
-            if isinstance(former.markers, Segmented) and recipe.relief.kind != "objects":
+            if self.nuclei.value is not None and recipe.relief.kind != "objects":
                 recipe = recipe.replace(markers=former.markers, level=former.level)
             self._propose(recipe.replace(channel=former.channel, object_size=former.object_size))
 

@@ -46,8 +46,8 @@ _SETTINGS = {
     "attribute": Words("Rank by"),
     "minimum-size.size": Words("Size", 3),
     "how": Words("Keep the"),
-    "min_size": Words("Smaller than", 3),
-    "max_size": Words("Larger than", 3, "any size"),
+    "min_size": Words("Min. size", 3),
+    "max_size": Words("Max. size", 3, "any size"),
     "at_edge": Words("Keep those at the image's edge"),
 }
 

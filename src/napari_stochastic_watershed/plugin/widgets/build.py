@@ -59,3 +59,4 @@ class BuildHierarchyWidget(HierarchyDock):
         self.form.show_value(self.recipe, self.resolved())
         self.cut.show_segmentation(self.segmentation)
         self.markers.show_segmentation(self.segmentation)
+        self.bind_keys()

@@ -11,12 +11,12 @@ from ..layers.placement import MOVES, world_units
 from ..layers.roles import FRAMES, can_be_channel
 from ..model.classes import ColorClasses, ColorSettings
 from ..model.markers import LiveMarkers, add_points_layer
-from ..panels.basics import Entry, LayerChoice, Rows, Section, button, choice, column, empty, offer, row
+from ..panels.basics import Entry, LayerChoice, Rows, Section, button, choice, column, empty, offer, row, shrinking
 from ..panels.classes import ClassesPanel
 from ..panels.markers import can_mark
 from ..panels.source import SourcePanel
-from .dock import PLUGIN, SCOPES, Dock
-from .segment import ROLE
+from .dock import SCOPES, Dock
+from .segment import ROLE, open_segment_dock
 
 _SPACES = [("Channels as they are", "rgb"), ("Lab", "lab"), ("Stains (HED)", "hed")]
 _METHODS = [("Robust", "robust"), ("As in the paper", "paper")]
@@ -89,11 +89,8 @@ class ColorSegmentationWidget(Dock):
             if self.classes is None or self.classes.result is None:
                 raise InputError("There are no classes yet. Segment the colors first.")
             recipe, inputs = self.classes.splitting(index)
-            dock, segment = self.viewer.window.add_plugin_dock_widget(PLUGIN, "Segment", tabify=True)
-            segment.segment(ROLE, self.classes.source, recipe, inputs)
+            open_segment_dock(self.viewer).segment(ROLE, self.classes.source, recipe, inputs)
             self.classes.labels.hide()
-            dock.show()
-            dock.raise_()
 
     def opened_or_closed(self) -> None:
         super().opened_or_closed()
@@ -139,7 +136,7 @@ class ColorSegmentationWidget(Dock):
             for other, box in self.channels.items():
                 box.text, box.enabled = other.name.replace("&", "&&"), other is not layer
                 box.native.clicked.connect(lambda: self._rerun())
-                layout.addWidget(box.native)
+                layout.addWidget(shrinking(box.native))
 
     def _show_classes(self) -> None:
         self.results.show_classes(self.classes)

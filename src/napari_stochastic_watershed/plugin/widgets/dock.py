@@ -1,6 +1,7 @@
 """What all docks have in common."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from napari.layers import Image, Labels
@@ -9,9 +10,11 @@ from qtpy.QtCore import QEvent, QSize, Qt
 from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
 from ...io.record import SPACE
+from ...workflow.corrections import Corrections
 from ..layers.outputs import is_output
 from ..layers.placement import Placement
 from ..layers.roles import layer_shape
+from ..model.keys import Shortcuts
 from ..model.runner import Status
 from ..model.segmentation import Segmentation
 from ..model.workspace import Workspace
@@ -21,7 +24,6 @@ from ..panels.status import StatusPanel
 from .canvas import guard_removals
 from .posting import poster
 
-PLUGIN = "napari-stochastic-watershed"
 SCOPES = [("The frame in view", False), ("All frames", True)]
 
 _WIDTH = 300
@@ -30,7 +32,8 @@ QPushButton[main="true"] {{ background: {current}; font-weight: bold; padding: 5
 QPushButton[main="true"]:hover {{ border: 1px solid {text}; padding: 4px }}
 QPushButton:checked {{ background: {current} }}
 QPushButton:disabled, QPushButton[main="true"]:disabled {{ background: rgba(128, 128, 128, 12%); color: {dim} }}
-QLabel:disabled, QComboBox:disabled, QLineEdit:disabled, QCheckBox:disabled {{ color: {dim}; background: none }}
+QComboBox:disabled, QLineEdit:disabled {{ background: rgba(128, 128, 128, 12%); color: {dim} }}
+QLabel:disabled, QCheckBox:disabled {{ color: {dim} }}
 QToolButton#section {{ background: none; border: none; font-weight: bold; padding: 3px 0 0 0 }}
 QToolButton#small {{ background: none; border: none; padding: 0 2px; margin: 0 }}
 QToolButton#small:hover {{ background: {primary} }}
@@ -114,6 +117,13 @@ class HierarchyDock(Dock):
     def __init__(self, viewer: Any) -> None:
         super().__init__(viewer)
         self.segmentation: Segmentation | None = None
+        # Painting on the labels is a correction, and napari's own undo would write older labels over newer ones.
+        self.shortcuts = Shortcuts(
+            {
+                "Control-Z": partial(self._turn, Corrections.undo),
+                "Control-Shift-Z": partial(self._turn, Corrections.redo),
+            }
+        )
 
     def start(self) -> None:
         """For the end of a subclass's `__init__`."""
@@ -149,6 +159,15 @@ class HierarchyDock(Dock):
             self.segmentation.stop()
         super().opened_or_closed()
         self.attach()
+
+    def bind_keys(self, *owners: Any) -> None:
+        """On the labels layer and on these, for as long as there is one."""
+        labels = self.segmentation and self.segmentation.display.labels.layer
+        self.shortcuts.bind_on(*([] if labels is None else [*owners, labels]))
+
+    def _turn(self, step: Callable[[Corrections], Corrections]) -> None:
+        if self.segmentation is not None:
+            self.segmentation.act(lambda scene: step(scene.corrections))
 
     def resolved(self) -> Any:
         """The recipe with numbers for "auto", if those are known."""

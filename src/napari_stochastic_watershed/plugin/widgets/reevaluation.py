@@ -79,6 +79,7 @@ class _Reevaluation(HierarchyDock):
         self.use_units_of(parent and parent.source.layer, parent.source.roles if parent else "")
         self.cut.show_segmentation(self.segmentation)
         self.markers.show_segmentation(self.segmentation)
+        self.bind_keys()
 
 
 class StochasticStrengthWidget(_Reevaluation):

@@ -72,7 +72,7 @@ class SegmentWidget(HierarchyDock):
             self.source, self.subject, self._scope, actions, self.cut, self.corrections, *self.sections.values()
         )
         keys = {",": partial(self.cut.step, -1), ".": partial(self.cut.step, 1)}
-        self._shortcuts = Shortcuts(self.corrections.keys() | keys)
+        self.shortcuts = Shortcuts(self.corrections.keys() | keys)
         self.source.switched.connect(self._switch)
         self.source.edited.connect(lambda: self._rerun(self.recipe))
         self.strength.native.clicked.connect(lambda: self._show_strength())
@@ -128,6 +128,9 @@ class SegmentWidget(HierarchyDock):
         segmentation.restart(resumed.pipelines, resumed.recipe)
 
     def segment(self, role: str, source: Source, recipe: Recipe, inputs: dict[str, Any] | None = None) -> Segmentation:
+        if inputs is None and (former := self.workspace.find(ROLE, source.layer)) is not None:
+            # Layers are read anew. What is in none, such as a color class or a part of saved work, stays.
+            inputs = {name: data for name, data in former.inputs.items() if name not in self.viewer.layers}
         show = {"contours": True, "strength": self.strength.value, "all_frames": self.scope.value}
         segmentation = self.workspace.segment(role, source, recipe, self.status, inputs, **show)
         self.source.layers.choose(source.layer)
@@ -153,9 +156,8 @@ class SegmentWidget(HierarchyDock):
         self.corrections.show_segmentation(whole)
         self.storage.show_segmentation(whole)
         self.examples.show_segmentation(whole)
-        labels = segmentation and segmentation.display.labels.layer
-        self._shortcuts.bind_on(*([self.viewer, labels] if labels is not None else []))
-        if labels is not None and not self._is_warm:
+        self.bind_keys(self.viewer)
+        if segmentation is not None and segmentation.result is not None and not self._is_warm:
             self._is_warm = True
             self.workspace.side_runner.submit(warm_up, lambda _: None, Status(), background=True)
         # The forms are many, and a moving slider changes none of them.
@@ -163,7 +165,7 @@ class SegmentWidget(HierarchyDock):
         shown = (
             [part and {**dict(part), "level": None} for part in (self.recipe, resolved)],
             id(layer),
-            layer and self.source.roles,
+            layer and (self.source.roles, layer.units),
         )
         if shown != self._shown:
             self._shown = shown
@@ -198,6 +200,8 @@ class SegmentWidget(HierarchyDock):
         if layer is not None and layer.rgb and self.wanted() is None and self.recipe == Recipe.preset("nuclei"):
             self.recipe = Recipe.preset("stained-nuclei")
             self._own_level = self.recipe.level
+        if layer is not None and self.wanted() is None:
+            self.subject.find_nuclei(self.recipe, self.source.siblings())
         self._shown = None
         self.attach()
 
@@ -241,16 +245,16 @@ class SegmentWidget(HierarchyDock):
             self.attach()
             self.set_recipe(recipe)
 
-    def _batch_settings(self) -> tuple[Recipe, dict[str, object]]:
-        """Lengths mean in the files what they mean here: for a layer in pixels, a file's calibration is set aside."""
-        recipe, options = self.portable_recipe(), dict[str, object]()
-        if self.source.layer is not None:
-            source = self.source.source(self.subject.channels())
-            if "p" in source.roles:
-                raise InputError("A batch runs whole volumes. For single planes, use the command with --axes tyx.")
-            options["all_channels"] = recipe.channel is None and len(source.channel_names) > 1
-            if source.unit is None and source.level == 0:
-                options["spacing"] = source.spacing if len(set(source.spacing)) > 1 else source.spacing[0]
-            if source.layer.ndim > 2 and len(source.channels) == 1:
-                options["axes"] = source.roles + "c" * source.rgb
-        return recipe, options
+    def _batch_settings(self) -> tuple[Recipe, Source | None]:
+        return self.portable_recipe(), self.source.layer and self.source.source(self.subject.channels())
+
+
+def open_segment_dock(viewer: Any) -> SegmentWidget:
+    """The one that is open, or a new one under the title by which napari's menu knows it."""
+    widget = next((each for each in viewer.window.dock_widgets.values() if isinstance(each, SegmentWidget)), None)
+    if widget is None:
+        widget = SegmentWidget(viewer)
+        viewer.window.add_dock_widget(widget, name="Segment (Stochastic Watershed)", tabify=True)
+    widget.parentWidget().show()
+    widget.parentWidget().raise_()
+    return widget

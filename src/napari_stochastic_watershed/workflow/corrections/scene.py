@@ -99,7 +99,8 @@ class Scene:
     def ids(self) -> Array:
         """The labels of the objects, in order."""
         under, painted = self._parts()
-        return np.setdiff1d(np.concatenate([under.table, under.patch[1], painted[1]]), [0])
+        ids = np.sort(np.concatenate([under.table, under.patch[1], painted[1]]))  # several times as fast as `unique`
+        return ids[np.diff(ids, prepend=ids.dtype.type(0)) > 0]
 
     def locked_ids(self) -> Array:
         marks = self.corrections.edits.marks

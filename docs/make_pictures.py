@@ -1,0 +1,115 @@
+"""Regenerate the manual's pictures from the sample data.
+
+python docs/make_pictures.py        # needs a display; without one: xvfb-run -a -s "-screen 0 1366x768x24" python ...
+"""
+
+import time
+from pathlib import Path
+
+import napari
+import PIL.Image
+from qtpy.QtWidgets import QApplication
+
+from napari_stochastic_watershed.plugin.demo import show_demo
+from napari_stochastic_watershed.plugin.widgets.build import BuildHierarchyWidget
+from napari_stochastic_watershed.plugin.widgets.color import ColorSegmentationWidget
+from napari_stochastic_watershed.plugin.widgets.reevaluation import ChainedReevaluationWidget
+from napari_stochastic_watershed.plugin.widgets.segment import open_segment_dock
+from napari_stochastic_watershed.workflow.recipe import GermsStep, MinimumSizeStep, Regions
+
+FOLDER = Path(__file__).parent / "images"
+PLUGIN = "napari-stochastic-watershed"
+
+
+def settle(widget):
+    end = time.monotonic() + 0.6
+    while widget.status.busy or time.monotonic() < end:
+        QApplication.processEvents()
+        time.sleep(0.005)
+    if widget.status.error:
+        raise RuntimeError(widget.status.error)
+
+
+def choose(box, title):
+    box.native.setCurrentText(title)
+    box.native.activated.emit(box.native.currentIndex())
+
+
+def save(viewer, widget, name, *, whole=False):
+    """Without napari's own panels at the left, unless `whole`."""
+    settle(widget)
+    picture = PIL.Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
+    if not whole:
+        canvas, ratio = widget.window().centralWidget().geometry(), widget.devicePixelRatioF()
+        left, top, bottom = (round(ratio * at) for at in (canvas.left() + 8, canvas.top(), canvas.bottom()))
+        picture = picture.crop((left, top, picture.width, bottom))
+    picture.quantize(256, PIL.Image.Quantize.FASTOCTREE).save(FOLDER / f"{name}.png", optimize=True)
+
+
+def start(viewer, sample, kind=None, title=""):
+    viewer.window.remove_dock_widget("all")
+    viewer.dims.ndisplay = 2
+    viewer.layers.clear()
+    viewer.open_sample(PLUGIN, sample)
+    return open_segment_dock(viewer) if kind is None else add_dock(viewer, kind, title)
+
+
+def add_dock(viewer, kind, title):
+    widget = kind(viewer)
+    viewer.window.add_dock_widget(widget, name=title, tabify=True)
+    return widget
+
+
+def run(viewer, widget):
+    widget.run()
+    settle(widget)
+    viewer.fit_to_view()
+
+
+def main():
+    viewer = napari.Viewer()
+    viewer.theme = "dark"
+    viewer.window.set_geometry(0, 0, 1366, 740)
+    segment = show_demo(viewer)
+    settle(segment)
+    viewer.fit_to_view()
+    save(viewer, segment, "segment", whole=True)
+
+    segment.cut.step(-8)
+    editor = segment.corrections.editor
+    editor.review_next()
+    settle(segment)
+    while editor.doubt.is_shown or min(editor.doubt.pixels[0]) < 150 or max(editor.doubt.pixels[0]) > 430:
+        editor.decide(keep=True)
+        settle(segment)
+    viewer.scene.camera.zoom *= 0.6
+    save(viewer, segment, "review")
+
+    segment = start(viewer, "cells_2d")
+    choose(segment.source.layers.box, "membranes")
+    choose(segment.subject.preset, "Cells, bright membranes")
+    choose(segment.subject.nuclei, "nuclei")
+    run(viewer, segment)
+    save(viewer, segment, "cells")
+
+    segment = start(viewer, "nuclei_3d")
+    viewer.dims.ndisplay, viewer.scene.camera.angles = 3, (10, 25, -20)
+    run(viewer, segment)
+    save(viewer, segment, "volume")
+
+    build = start(viewer, "stained_tissue", BuildHierarchyWidget, "Build hierarchy")
+    run(viewer, build)
+    chain = add_dock(viewer, ChainedReevaluationWidget, "Chained reevaluation")
+    chain.set_steps((MinimumSizeStep(size=10.0), GermsStep(count=2000, measure="volume", gamma=2.0)))
+    run(viewer, chain)
+    chain.cut.set_level(Regions(count=50))
+    save(viewer, chain, "chain")
+
+    color = start(viewer, "stained_tissue", ColorSegmentationWidget, "Color segmentation")
+    run(viewer, color)
+    save(viewer, color, "color")
+    viewer.close()
+
+
+if __name__ == "__main__":
+    main()
