@@ -51,9 +51,9 @@ class Regrouping:
 
         ends = np.sort(ends.reshape(-1, 2))
         _, lowest, index = np.unique(ends[:, 0] * len(ids) + ends[:, 1], return_index=True, return_inverse=True)
-        totals, lengths = (np.bincount(index, partition.borders[between, column]) for column in (TOTAL, LENGTH))
+        sums, lengths = (np.bincount(index, partition.borders[between, column]) for column in (TOTAL, LENGTH))
         mean = partition.relief_sums.sum() / partition.areas.sum()
-        totals = totals / (border_one(partition.space, partition.offsets) * (mean or 1.0))
+        totals = sums / (border_one(partition.space, partition.offsets) * (mean or 1.0))
         kept, costs = np.empty(len(ids), np.int64), np.empty(len(ids))
         tables = ends[lowest], totals, lengths, between[lowest], np.sqrt(histograms), histograms.sum(axis=1)
         count = _merge_cheapest(
