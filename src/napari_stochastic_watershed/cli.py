@@ -153,13 +153,15 @@ def fit(
         from . import io
         from .workflow.fitting import fit_examples, read_examples
         from .workflow.jobs import with_channel
+        from .workflow.lengths import unit_of, with_unit
 
         start = _recipe(preset, recipe)
         with _terminal().working():
-            examples = read_examples(images, labels, axes=axes, spacing=_numbers(spacing))
-            start = with_channel(start, io.read_image(io.list_images(images)[0], axes=axes), channel)
-            result = fit_examples(examples, start, partial=partial)
-        result.recipe.save(output)
+            first = io.read_image(io.list_images(images)[0], axes=axes, spacing=_numbers(spacing))
+            unit = start.unit or unit_of(first.spacing, first.unit)
+            examples = read_examples(images, labels, axes=axes, spacing=_numbers(spacing), unit=unit)
+            result = fit_examples(examples, with_channel(start, first, channel), partial=partial)
+        with_unit(result.recipe, unit).save(output)
         typer.echo(f"{result}\nThe recipe is in {output}.")
 
 

@@ -10,7 +10,6 @@ from skimage.filters import threshold_otsu
 from skimage.measure import block_reduce, regionprops
 
 import napari_stochastic_watershed as sw
-from napari_stochastic_watershed.core.contrast import ContrastGerms
 from napari_stochastic_watershed.core.distance import distance_map
 from napari_stochastic_watershed.core.estimates import noise_gain, noise_level, two_classes
 from napari_stochastic_watershed.core.fields import ArrayField
@@ -112,7 +111,7 @@ def test_plain_reliefs():
 
 def test_germs_of_a_given_contrast():
     hierarchy = sw.build_hierarchy([[0, 0, 3, 3, 0, 0, 0, 0]])  # three pixels on one side, five on the other
-    germs = ContrastGerms(object_size=4, measure="volume", gamma=2, contrast=2)
+    germs = sw.Germs(object_size=4, measure="volume", gamma=2, contrast=2)
     expected = np.prod([1 - np.exp(-pixels / 4 * (3 / 2) ** 2) for pixels in (3, 5)])
     assert hierarchy.reevaluate(germs).weights == pytest.approx([expected])
 

@@ -131,6 +131,14 @@ def test_too_many_basins_for_the_budget_are_refused():
         sw.Recipe(relief={"kind": "edges", "sigma": 0}).run(noise, blocks=sw.Blocks(memory=4_000_000))
 
 
+def test_too_many_basins_are_refused_before_anything_is_computed(monkeypatch):
+    monkeypatch.setattr("napari_stochastic_watershed.workflow.forecast._WORTH_A_FORECAST", 0)
+    monkeypatch.setattr("napari_stochastic_watershed.blocks.scratch.Folder.save", lambda *_: pytest.fail("too late"))
+    noise = np.random.default_rng(0).random((600, 600))
+    with pytest.raises(sw.InputError, match="smooth more"):
+        sw.Recipe(relief={"kind": "edges", "sigma": 0}).run(noise, blocks=sw.Blocks(memory=4_000_000, side=128))
+
+
 def test_image_too_large_for_the_disk_is_refused_unread():
     with pytest.raises(sw.InputError, match="on disk"):
         sw.Recipe.preset("edges").run(dask.array.zeros((20_000,) * 3, chunks=5000, dtype="u1"))

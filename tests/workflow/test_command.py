@@ -91,6 +91,21 @@ def test_command_equals_python_and_its_recipe_repeats_it(folder):
     np.testing.assert_array_equal(tifffile.imread("again/z_labels.tif"), volume)
 
 
+def test_recipe_keeps_its_lengths_on_files_in_other_units(folder):
+    for name, step, unit in ("um", 0.5, "µm"), ("nm", 500, "nm"):
+        io.write_labels(f"in/{name}.tif", texture(), io.Image(texture(), "yx", spacing=(step, step), unit=unit))
+    recipe = sw.Recipe(relief={"kind": "edges", "sigma": 2}, level=Regions(count=20))
+    recipe.replace(unit="pixel").save("pixel.toml")
+    recipe.replace(unit="um").save("micron.toml")
+    run("segment in --output pixel --recipe pixel.toml")
+    assert "a.tif failed. The recipe's lengths are in um" in run("segment in -o micron --recipe micron.toml --table", 1)
+    for name, step in ("um", 0.5), ("nm", 500):
+        np.testing.assert_array_equal(tifffile.imread(f"pixel/{name}_labels.tif"), recipe.run(texture()))
+        np.testing.assert_array_equal(tifffile.imread(f"micron/{name}_labels.tif"), recipe.run(texture(), spacing=0.5))
+        with (folder / f"micron/{name}_objects.csv").open(encoding="utf-8-sig") as table:
+            assert sum(float(row["area"]) for row in csv.DictReader(table)) == pytest.approx(48 * 56 * step**2)
+
+
 def test_time_points_run_one_by_one(folder):
     movie = np.stack([texture(seed=seed) for seed in range(3)])
     tifffile.imwrite("in/a.tif", movie, imagej=True, metadata={"axes": "TYX"})

@@ -45,7 +45,7 @@ class Folder:
         with tempfile.NamedTemporaryFile(dir=self.path, delete=False) as file:
             sizes = [0]
             for piece in product(*_pieces(tuple(slice(0, length) for length in values.shape))):
-                raw = np.ascontiguousarray(values[piece]).reshape(-1).view(np.uint8)
+                raw: Any = np.ascontiguousarray(values[piece]).reshape(-1).view(np.uint8)
                 sizes.append(file.write(raw.data if values.dtype.kind == "f" else lz4_encode(raw.data)))
             file.write(np.cumsum(sizes, dtype=_OFFSET)[::-1].tobytes())
         Path(file.name).replace(self.path / str(block))
@@ -57,9 +57,9 @@ class Folder:
         file = np.asarray(np.memmap(self.path / str(block), np.uint8, "r"))
         offsets = file[len(file) % _OFFSET.itemsize :].view(_OFFSET)[::-1]
         for index, piece in _cells(_pieces(bounds), box):
-            stored = file[offsets[index] : offsets[index + 1]]
+            stored: Any = file[offsets[index] : offsets[index + 1]]
             if out.dtype.kind != "f":
-                raw = np.empty(np.prod(box_shape(piece)) * out.itemsize, np.uint8)
+                raw: Any = np.empty(np.prod(box_shape(piece)) * out.itemsize, np.uint8)
                 lz4_decode(stored.data, out=raw.data)
                 stored = raw
             shared = _intersection(piece, box)

@@ -43,6 +43,9 @@ class Germs:
         and the contour's pass.
     gamma : float
         The power of the level or depth. Above 1, contrast counts for more than size.
+    contrast : float, optional
+        With `object_size`: the level or depth at which an object gets its one germ. By default a typical contour's,
+        which presumes many true contours. With a number, a probability does not depend on the rest of the image.
     radius : float
         Germs are balls of this radius, and must fit inside a region.
     footprint : boolean array, optional
@@ -56,6 +59,7 @@ class Germs:
     object_size: float | None = None
     measure: Measure = "area"
     gamma: float = 1.0
+    contrast: float | None = None
     radius: float = 0.0
     footprint: Any = None
     prior: Any = None
@@ -72,6 +76,10 @@ class Germs:
         if self.measure not in get_args(Measure):
             raise InputError(f"measure is {self.measure!r}. Use one of {', '.join(get_args(Measure))}.")
         check_number("gamma", self.gamma)
+        if self.contrast is not None:
+            check_number("contrast", self.contrast, positive=True)
+            if self.object_size is None:
+                raise InputError("`contrast` sets the density of Poisson germs. Give `object_size` with it.")
         check_number("radius", self.radius)
         if self.footprint is not None:
             footprint = np.array(as_array(self.footprint, "footprint"), bool)
@@ -89,7 +97,11 @@ class Germs:
             expected = hierarchy.partition.areas.sum() * grid.pixel_size / grid.ball_size(self.object_size)
         if self.measure != "area":
             levels = self._levels(hierarchy)
-            if expected is not None:
+            if self.contrast is not None:
+                partition = hierarchy.partition
+                top = hierarchy.weights[-1] if self.measure == "volume" else partition.heights.span * partition.unit
+                levels = levels * top / self.contrast
+            elif expected is not None:
                 levels = levels / _typical(hierarchy, levels, expected)
             with np.errstate(over="ignore"):
                 shares *= np.minimum(levels**self.gamma, 1e200)

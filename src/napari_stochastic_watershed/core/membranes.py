@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .contrast import strong_level
+from .clutter import strong_level
 from .estimates import by_dynamics, median_diameter, noise_gain, two_classes
 from .fields import Box, Field, MappedField, whole
 from .filters import smooth_field

@@ -16,7 +16,7 @@ from .tables import Range, label_minima, label_sums, rescaled
 def require_tables(space: Space, basins: float, *, whole_graph: bool) -> None:
     """Refuse more basins than fit. The figures are measured peaks, with a short chain of steps."""
     each = (1200 if space.grid.ndim == 3 else 500) if whole_graph else 320
-    space.require(basins * each, f"A graph of {basins:,.0f} basins")
+    space.require(basins * each, f"A graph of {basins:,.0f} basins or more")
 
 
 class Partition:

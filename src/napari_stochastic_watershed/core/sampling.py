@@ -1,6 +1,7 @@
 """Bounded, in-memory views of an image, on which estimates are made. None depends on the tiles."""
 
 import math
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +64,15 @@ class Views(NamedTuple):
         means = lattice.means(space, field)
         box = _busiest(lattice, means, _window_shape(grid))
         return cls(Sample.of(field.read(box), grid.steps), box, Sample.of(means, lattice.grid.spacing))
+
+
+def spread_boxes(grid: Grid) -> list[Box]:
+    """A sample-sized box at the center of each half of the image along each axis."""
+    sides = []
+    for side, length in zip(_window_shape(grid), grid.extent, strict=True):
+        starts = {min(max(0, quarter * length // 4 - side // 2), length - side) for quarter in (1, 3)}
+        sides.append([slice(start, start + side) for start in sorted(starts)])
+    return list(product(*sides))
 
 
 def _window_shape(grid: Grid) -> list[int]:

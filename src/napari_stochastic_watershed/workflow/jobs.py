@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal
 
@@ -11,10 +12,11 @@ from .. import io
 from ..blocks import Blocks, BlockSpace, LazyImage
 from ..core.feedback import InputError, stage
 from ..core.fields import Field
-from ..core.grid import Array, available_memory, require_memory
+from ..core.grid import Array, Grid, available_memory, require_memory
 from ..core.markers import Markers
 from ..core.measure import measure_objects
 from .destinations import Destination
+from .lengths import spacing_in, unit_of, with_unit
 from .pipeline import Pipeline
 from .recipe import Input, MarkersOnly, Recipe, Regions
 
@@ -105,7 +107,7 @@ class SegmentJob(Job):
 
         def labels_at(time: int) -> Any:
             pipeline = pipeline_at(time)
-            resolved.append(pipeline.resolve(recipe))
+            resolved.append(with_unit(pipeline.resolve(recipe), unit_of(image.spacing, image.unit)))
             cut = pipeline.cut(recipe)
             counts.append(len(np.setdiff1d(np.append(cut.table, cut.patch[1]), 0)))
             if self.table:
@@ -136,7 +138,7 @@ class SegmentJob(Job):
         return f"{sum(counts):,} regions"
 
     def _recipe_for(self, task: Task) -> Recipe:
-        recipe = with_channel(self.recipe, task.image, self.channel)
+        recipe = with_channel(with_unit(self.recipe, None), task.image, self.channel)
         if task.markers is not None and not isinstance(recipe.markers, Input):
             recipe = recipe.replace(markers=Input(name="markers"), level=MarkersOnly())
         return recipe if self.regions is None else recipe.replace(level=Regions(count=self.regions))
@@ -220,8 +222,8 @@ def _frame_bytes(image: io.Image) -> float:
 
 
 def _pipeline(task: Task, recipe: Recipe, time: int, blocks: Blocks | None) -> Pipeline:
-    array, spacing, channel_axis = task.image.frame(time)
-    inputs = {}
+    array, _, channel_axis = task.image.frame(time)
+    spacing, inputs = spacing_in(recipe.unit, task.image), {}
     if task.markers is not None and isinstance(recipe.markers, Input):
         markers = task.markers.at(time)
         inputs[recipe.markers.name] = Markers(*markers) if isinstance(markers, io.Points) else markers
@@ -239,8 +241,10 @@ def _objects(image: io.Image, pipeline: Pipeline, recipe: Recipe, labels: Field)
     names = image.channel_names or tuple(map(str, range(image.channel_count)))
     if len(set(names)) < len(names):
         names = tuple(f"{index}_{name}" for index, name in enumerate(names))
+    space = copy(pipeline.space)
+    space.grid = Grid.of(image.spatial_shape, image.spacing)  # the table is in the file's unit, not the recipe's
     return measure_objects(
-        pipeline.space,
+        space,
         labels,
         channels=dict(zip(names if image.channel_count > 1 else ["intensity"], pipeline.channels, strict=True)),
         hierarchy=pipeline.hierarchy(recipe),

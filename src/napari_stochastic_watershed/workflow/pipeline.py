@@ -10,9 +10,9 @@ import numpy as np
 
 from ..blocks import Blocks, BlockSpace
 from ..core.build import BYTES_PER_PIXEL, Dissimilarity, find_partition, link_partition, masked
+from ..core.clutter import clutter_level
 from ..core.combination import combine
-from ..core.contrast import clutter_level
-from ..core.cuts import Cut
+from ..core.cuts import Cut, Seated
 from ..core.estimates import otsu_threshold
 from ..core.feedback import InputError, stage
 from ..core.fields import Field, MappedField, SourceField, channel_fields
@@ -27,6 +27,7 @@ from ..core.selection import drop_objects
 from ..core.shapes import Roundness
 from ..core.space import Space
 from ..core.tables import value_range
+from .forecast import forecast_basins
 from .recipe import (
     Channel,
     ColorClass,
@@ -76,6 +77,7 @@ class _Basins:
     partition: Partition
     image: Intensity
     hierarchies: _Recent = field(default_factory=lambda: _Recent(16))
+    markers: _Recent = field(default_factory=lambda: _Recent(1))
 
 
 def _given_foreground(recipe: Recipe) -> Source | None:
@@ -124,7 +126,7 @@ class Pipeline:
         cut = hierarchy.lazy_cut(
             regions=int(level.count) if isinstance(level, Regions) else None,
             strength=level.value if isinstance(level, Strength) else None,
-            markers=self.markers(recipe),
+            markers=self._seated(recipe, hierarchy.partition),
         )
         return drop_objects(
             hierarchy.partition, cut, min_size=keep.min_size, max_size=keep.max_size, at_edge=not keep.at_edge
@@ -134,6 +136,12 @@ class Pipeline:
         if isinstance(recipe.markers, Input) and isinstance(given := self.inputs.get(recipe.markers.name), Markers):
             return given
         return None if recipe.markers is None else self.source(recipe.markers)
+
+    def _seated(self, recipe: Recipe, partition: Partition) -> Any:
+        """The caller may edit or replace an input at any time, so only the image's own markers are remembered."""
+        if recipe.markers is None or isinstance(recipe.markers, Input):
+            return self.markers(recipe)
+        return self._basins_of(recipe).markers.get(recipe.markers, lambda: Seated(self.markers(recipe), partition))
 
     def hierarchy(self, recipe: Recipe) -> Hierarchy:
         """The hierarchy at the end of the recipe's chain."""
@@ -259,6 +267,8 @@ class Pipeline:
 
     def _find_basins(self, recipe: Recipe) -> _Basins:
         image = self.intensity(recipe.channel)
+        if isinstance(self.space, BlockSpace):
+            forecast_basins(recipe, image)
         with stage("Computing the relief"):
             given, size = _given_foreground(recipe), float(recipe.object_size)
             if given is not None and isinstance(recipe.relief, Objects):

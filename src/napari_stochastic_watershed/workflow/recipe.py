@@ -1,6 +1,5 @@
 """The recipe: every setting from image to labels, as frozen data that holds no image."""
 
-import math
 import tomllib
 from collections.abc import Mapping
 from importlib.resources import files
@@ -13,7 +12,6 @@ from pydantic import Field, model_validator
 
 from ..core.build import Dissimilarity
 from ..core.combination import Combination
-from ..core.contrast import ContrastGerms
 from ..core.feedback import InputError
 from ..core.germs import Germs, Measure
 from ..core.grid import Spacing
@@ -106,10 +104,8 @@ class GermsStep(_Step):
     def germs(self, object_size: float, prior: Any) -> Germs:
         size = object_size if self.object_size == "auto" else self.object_size
         shared = {name: getattr(self, name) for name in ("count", "measure", "gamma", "radius", "footprint")}
-        if self.contrast is None or size is None:
-            return Germs(**shared, object_size=size, prior=prior)
-        contrast = math.nan if self.contrast == "auto" else self.contrast
-        return ContrastGerms(**shared, object_size=size, prior=prior, contrast=contrast)
+        contrast = None if size is None or self.contrast == "auto" else self.contrast
+        return Germs(**shared, object_size=size, contrast=contrast, prior=prior)
 
 
 class ExtinctionStep(_Step):
@@ -197,6 +193,7 @@ class Recipe(Settings):
     """
 
     name: str = setting("", "The preset from which it descends, or any other title.")
+    unit: str | None = setting(None, 'The unit of its lengths, such as "µm" or "pixel". By default the image\'s.')
     channel: Index | None = setting(None, "The channel to segment, counted from 0; by default all together.")
     object_size: Positive | Auto = setting("auto", "The objects' diameter, from which other automatic values follow.")
     connectivity: Literal[1, 2, 3] = setting(1, "1 joins pixels across faces only; the number of axes, across corners.")

@@ -29,7 +29,7 @@ def cells_2d() -> Image:
     random, shape, spacing = np.random.default_rng(5), (512, 512), (0.32, 0.32)
     centers = _centers(random, np.multiply(shape, spacing), gap=14.0, count=200, clumped=0.0)
     bends = np.stack([1.3 * _texture(random, shape, 14.0) for _ in shape], axis=-1)
-    places = np.stack(np.indices(shape), axis=-1) * spacing + bends
+    places = np.moveaxis(np.indices(shape), 0, -1) * spacing + bends
     distances, _ = KDTree(centers).query(places, k=2)
     walls = np.exp(-(((distances[..., 1] - distances[..., 0]) / 1.1) ** 2))
     membranes = walls * np.clip(0.7 + 0.22 * _texture(random, shape, 9.0), 0.1, 1) + 0.02 * _texture(random, shape, 2.0)

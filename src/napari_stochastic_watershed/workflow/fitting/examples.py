@@ -71,13 +71,16 @@ def read_examples(
     *,
     axes: str | None = None,
     spacing: Spacing = None,
+    unit: str | None = None,
 ) -> list[Example]:
     """Pair the images of one folder with the label images of another, named NAME or NAME_labels.
 
-    Each labeled time point is an example. `axes` and `spacing` replace those of the image files.
+    Each labeled time point is an example. `axes` and `spacing` replace those of the image files, and
+    spacings are converted to `unit`.
     """
     from ... import io
     from ...io.images import open_stored
+    from ..lengths import spacing_in
 
     examples = []
     for image_path, labels_path in _pairs(io.list_images(images), io.list_images(labels), Path(labels)):
@@ -93,7 +96,7 @@ def read_examples(
             )
         for time, frame_labels in enumerate(truth if image.frame_count > 1 else [truth]):
             if image.frame_count == 1 or frame_labels.any():
-                array, steps, channel_axis = image.frame(time)
+                (array, _, channel_axis), steps = image.frame(time), spacing_in(unit, image)
                 array = np.asarray(array[(slice(None),) * len(array.shape)])
                 examples.append(
                     Example(array, frame_labels, spacing=steps, channel_axis=channel_axis, name=image_path.name)
