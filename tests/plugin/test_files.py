@@ -23,6 +23,7 @@ from plugin.driving import (
 from plugin.scenes import CENTERS, disks
 
 import napari_stochastic_watershed as sw
+from napari_stochastic_watershed import io
 
 MOVIE = np.stack([disks(CENTERS[:count]) for count in (2, 4, 6)])
 
@@ -57,6 +58,18 @@ def test_a_recipe_is_saved_and_opened(viewer, answer_dialogs, tmp_path):
     path.write_text("version = 1\nobject_sise = 3")
     press(widget, widget.storage.open_recipe)
     assert "object_sise" in widget.status_panel.message.text()
+
+
+def test_exported_labels_keep_their_calibration(viewer, answer_dialogs, tmp_path):
+    options = {"axis_labels": list("tcyx"), "scale": (1, 1, 0.5, 0.25), "units": ("s", "pixel", "µm", "µm")}
+    widget, _ = segmented(viewer, np.stack([MOVIE, MOVIE], axis=1), **options)
+    choose(widget, widget.scope, "All frames")
+    unfold(widget, "Save and open")
+    path = answer_dialogs(tmp_path / "a_labels.tif")
+    press(widget, widget.storage.save_labels)
+    saved = io.read_image(path)
+    assert (saved.axes, saved.spacing, saved.unit) == ("tyx", (0.5, 0.25), "µm")
+    assert np.array_equal(saved.data, labels_of(widget).data[:, 0])
 
 
 def test_work_reopens_from_the_dock_and_only_on_its_image(viewer, answer_dialogs, tmp_path):

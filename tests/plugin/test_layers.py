@@ -169,9 +169,7 @@ def test_only_the_frame_of_a_lazy_layer_is_read():
 def test_neighbors_differ_in_color_at_every_level(seed, shape):
     hierarchy = sw.build_hierarchy(np.random.default_rng(seed).random(shape)).reevaluate(sw.Germs(count=20))
     palette = Palette()
-    palette.tell_apart(
-        neighbors_at_any_level(hierarchy, touching_basins(hierarchy, in_memory=True)), hierarchy.max_regions
-    )
+    palette.tell_apart(neighbors_at_any_level(hierarchy, touching_basins(hierarchy)), hierarchy.max_regions)
     for regions in 5, 17, 30, hierarchy.max_regions:
         labels = hierarchy.cut(regions=regions)
         colors = palette.colormap().map(labels)

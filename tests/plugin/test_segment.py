@@ -47,6 +47,7 @@ def test_the_demo_shows_a_segmented_sample_in_a_dock_that_fits(viewer):
     assert np.array_equal(labels_of(widget).data, NUCLEI.run(sample.data, spacing=sample.spacing))
     assert [layer.name for layer in viewer.layers] == ["nuclei", "nuclei labels", "nuclei contours"]
     assert viewer.layers.selection.active is labels_of(widget)
+    assert widget.cut.value.text() == str(NUCLEI.level.value)
     size = widget.subject.size_form.controls["object_size"]
     assert 7 < float(size.entry.placeholderText().removeprefix("auto: ")) < 11
     assert widget.scroll_area.widget().sizeHint().height() < 620
@@ -58,6 +59,36 @@ def test_the_demo_shows_a_segmented_sample_in_a_dock_that_fits(viewer):
         while not explained.toolTip() and explained is not widget:
             explained = explained.parentWidget()
         assert explained is not widget or control.objectName() == "section", control.text()
+
+
+def test_contours_stay_unbroken_on_the_screen_when_zoomed_out(viewer):
+    stripes = np.repeat([np.arange(1900) // 190 % 2 * 100], 600, axis=0).astype(np.uint8)
+    widget, image = segmented(viewer, stripes, "edges")
+    choose(widget, widget.cut.kind, "region count")
+    type_in(widget, widget.cut.value, "10")
+    image.visible = labels_of(widget).visible = False
+    for zoom in 0.25, 0.19, 0.14, 0.1:
+        viewer.scene.camera.zoom = zoom
+        pause(0.1)
+        picture = viewer.screenshot(flash=False)
+        yellow = picture[len(picture) // 2, :, 0] > 200
+        assert np.count_nonzero(np.diff(yellow.astype(int)) == 1) == 9
+
+
+@pytest.mark.parametrize("zoom", [0.5, 4])
+def test_contours_on_the_screen_follow_the_labels(viewer, zoom):
+    widget, _ = segmented(viewer, np.pad(disks(), 120, "edge"))
+    viewer.scene.camera.zoom = zoom
+
+    def yellow():
+        pause(0.1)
+        return np.count_nonzero(
+            np.all(np.abs(viewer.screenshot(flash=False)[..., :3] - np.array([255, 230, 0])) < 9, axis=-1)
+        )
+
+    assert yellow() > 50
+    type_in(widget, widget.keep.controls["min_size"].entry, "5000")
+    assert yellow() == 0
 
 
 def test_each_tool_by_key_and_click_with_undo(viewer):
@@ -313,6 +344,13 @@ def test_a_drawn_rectangle_previews_a_part(viewer):
     assert same_partition(labels_of(widget).data, NUCLEI.replace(object_size=40).run(disks(), spacing=2))
 
 
+def test_an_untouched_recipe_suits_the_image(viewer):
+    widget, tissue = dock(viewer, "Segment"), samples.stained_tissue().data
+    for data, preset in (tissue, "stained-nuclei"), (255 - tissue[..., [0, 0, 0]], "nuclei"), (disks(), "nuclei"):
+        widget.source.layers.choose(viewer.add_image(data))
+        assert widget.subject.preset.value == preset
+
+
 def test_the_recipe_stays_for_the_next_image_and_each_keeps_its_own(viewer):
     widget, first = segmented(viewer, disks())
     size = widget.subject.size_form.controls["object_size"].entry
@@ -321,6 +359,7 @@ def test_the_recipe_stays_for_the_next_image_and_each_keeps_its_own(viewer):
     choose(widget, widget.source.layers.box, "second")
     press(widget, widget.run_button)
     assert (widget.segmentation.source.layer, size.text(), count(widget)) == (second, "21", 3)
+    assert widget.cut.value.text() == str(NUCLEI.level.value)
     type_in(widget, size, "")
     widget.source.layers.choose(first)
     assert (size.text(), count(widget)) == ("21", 6)

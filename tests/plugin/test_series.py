@@ -7,10 +7,11 @@ import tifffile
 
 pytest.importorskip("qtpy", exc_type=ImportError)
 
-from plugin.driving import choose, click, dock, key, labels_of, press, segmented, settle, type_in
+from plugin.driving import choose, click, dock, key, labels_of, press, segmented, settle, type_in, unfold
 from plugin.scenes import BALLS, CENTERS, at, balls, disks, stack
 
 import napari_stochastic_watershed as sw
+from napari_stochastic_watershed import io
 from napari_stochastic_watershed.plugin.layers import views
 from napari_stochastic_watershed.plugin.model import engine
 
@@ -104,7 +105,7 @@ def test_a_pyramid_is_segmented_at_the_chosen_level(viewer):
     assert len(viewer.layers) == 3
 
 
-def test_an_image_too_large_for_memory_stays_live_in_blocks(viewer, monkeypatch):
+def test_an_image_too_large_for_memory_stays_live_in_blocks(viewer, monkeypatch, answer_dialogs, tmp_path):
     data = balls((300, 420), [(50 + 40 * row, 40 + 20 * column) for row in range(3) for column in range(2)], 11)
     monkeypatch.setattr(engine, "available_memory", lambda: 1000)
     monkeypatch.setattr(engine, "Blocks", lambda: sw.Blocks(side=128))
@@ -121,6 +122,23 @@ def test_an_image_too_large_for_memory_stays_live_in_blocks(viewer, monkeypatch)
     assert len(set(at(whole, [(44, 40), (56, 40)]))) == 2
     assert whole[90, 40] == whole[90, 60]
     assert np.array_equal(labels.data[1], whole[::2, ::2])
+    unfold(widget, "Save and open")
+    path = answer_dialogs(tmp_path / "labels.ome.zarr")
+    press(widget, widget.storage.save_labels)
+    assert np.array_equal(io.read_image(path).data[...], whole)
+
+
+def test_markers_stay_live_in_blocks(viewer, monkeypatch):
+    monkeypatch.setattr(engine, "available_memory", lambda: 1000)
+    image, widget = viewer.add_image(dask.array.from_array(disks(), chunks=40)), dock(viewer, "Build hierarchy")
+    press(widget, widget.run_button)
+    viewer.fit_to_view()
+    press(widget, widget.markers.new)
+    for pixel in CENTERS[4], (42, 66):
+        click(widget, image, pixel)
+    hierarchy = sw.Pipeline(disks()).hierarchy(sw.Recipe())
+    assert np.array_equal(labels_of(widget).data[0], hierarchy.cut(markers=sw.Markers([CENTERS[4], (42, 66)])))
+    assert np.array_equal(widget.segmentation.display.strength.layer.data[0], hierarchy.strength_map())
 
 
 def test_a_volume_in_blocks_shows_slices_without_reading_it_all(viewer, monkeypatch):

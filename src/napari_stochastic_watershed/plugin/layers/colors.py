@@ -59,14 +59,10 @@ class Palette:
             self._colormap = None
 
 
-def touching_basins(hierarchy: Hierarchy, *, in_memory: bool) -> Array:
-    """All pairs of adjacent basins; or only the forest's, where finding all would be slow."""
+def touching_basins(hierarchy: Hierarchy) -> Array:
+    """All pairs of adjacent basins; or only the forest's, where finding all would take too much memory."""
     partition = hierarchy.partition
-    return (
-        basin_pairs(partition.borders)
-        if in_memory and partition.count < _MOST_BASINS_FOR_BORDERS
-        else hierarchy.tree.edges
-    )
+    return basin_pairs(partition.borders) if partition.count < _MOST_BASINS_FOR_BORDERS else hierarchy.tree.edges
 
 
 def neighbors_at_any_level(hierarchy: Hierarchy, touching: Array) -> Array:

@@ -13,6 +13,7 @@ from napari.layers import Image, Labels
 from napari.utils.colormaps import Colormap
 
 from ...core.grid import Array
+from .placement import Placement, zoom_on_pixels
 from .source import Frame, Source
 from .views import POINTER, Outlines
 
@@ -175,21 +176,43 @@ class ContoursOutput(Output):
         super().__init__(viewer, Image, name, **style, projection_mode="none", blending="translucent_no_depth")
         self._outlines = Outlines(None)
         self._wanted = True
+        self._placement: Placement | None = None
+        self._coarsest: Any = None
+        viewer.scene.camera.events.zoom.connect(self._suit_zoom)
         viewer.dims.events.ndisplay.connect(self._suit_view)
 
     def trace(self, source: Source, labels: Any, kinds: dict[int, int]) -> None:
+        self._placement, self._outlines.zoom = source.placement, zoom_on_pixels(self.viewer, source.placement)
         self._outlines.labels, self._outlines.kinds = list(labels.data) if labels.multiscale else labels.data, kinds
         if self.is_shown and tuple(self.layer.level_shapes[0]) == source.shape:
-            self.layer.refresh(thumbnail=False, extent=False, highlight=False)
+            self._redraw()
         else:
             self.remove()
-            self.replace(source, self._outlines.pyramid(source), visible=self.viewer.dims.ndisplay == 2)
+            pyramid: list[Any] = self._outlines.pyramid(source)
+            # napari reads the coarsest level of a 2D pyramid only once, so that one is an array, written to in place.
+            self._coarsest = pyramid[-1] if len(source.shape) == 2 else None
+            if self._coarsest is not None:
+                pyramid[-1] = np.array(self._coarsest)
+            self.replace(source, pyramid, visible=self.viewer.dims.ndisplay == 2)
+
+    def _redraw(self) -> None:
+        if self._coarsest is not None:
+            self.layer.data[-1][...] = self._coarsest[...]
+        self.layer.refresh(thumbnail=False, extent=False, highlight=False)
+
+    def _suit_zoom(self) -> None:
+        if self.is_shown and self._placement is not None:
+            strides = 2**self.layer.data_level, 2 ** (len(self.layer.data) - 1)
+            widths = list(map(self._outlines.width, strides))
+            self._outlines.zoom = zoom_on_pixels(self.viewer, self._placement)
+            if list(map(self._outlines.width, strides)) != widths:
+                self._redraw()
 
     def point_at(self, pixels: Array) -> None:
         if len(pixels) or self._outlines.pointer is not None:
             self._outlines.pointer = pixels.astype(np.int64) if len(pixels) else None
             if self.is_shown:
-                self.layer.refresh(thumbnail=False, extent=False, highlight=False)
+                self._redraw()
 
     def hide(self) -> None:
         self._wanted = False

@@ -99,5 +99,11 @@ def world_units(viewer: Any) -> Sequence[Any] | None:
     return viewer.layers.extent.units
 
 
+def zoom_on_pixels(viewer: Any, placement: Placement) -> float:
+    """The screen pixels that one pixel takes along its last axis."""
+    ends = placement.to_world(np.outer([0, 1], np.eye(placement.ndim)[-1]), world_units(viewer))
+    return float(viewer.scene.camera.zoom * np.linalg.norm(ends[1] - ends[0]))
+
+
 def _factor(unit: Any, target: Any) -> float:
     return float((1 * unit).to(target).magnitude) if unit.is_compatible_with(target) else 1.0

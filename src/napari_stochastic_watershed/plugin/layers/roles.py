@@ -53,6 +53,12 @@ def check_roles(roles: str, layer: Any) -> None:
         raise InputError("No axis is z, y or x. Choose the image's spatial axes under Axes.")
 
 
+def is_bright_field(layer: Any) -> bool:
+    """Whether it is a color image that is mostly light, by its thumbnail."""
+    pixels = layer.thumbnail[layer.thumbnail[..., :3].any(axis=-1)]
+    return bool(layer.rgb and len(pixels) and np.median(pixels[:, :3]) > 100)
+
+
 def channel_names(layer: Any, roles: str) -> tuple[str, ...]:
     """Of the channels within one layer."""
     if "c" in roles:

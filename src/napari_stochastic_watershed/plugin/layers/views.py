@@ -18,6 +18,7 @@ from .source import Frame, Source
 PLAIN, CORRECTED, LOCKED, POINTER = 1, 2, 3, 4
 
 _FRONT, _BACK = slice(None, -1), slice(1, None)
+_WIDEST = 4
 _COARSEST_SIDE = 256
 _LARGEST_OVERVIEW = 1 << 24
 
@@ -64,6 +65,12 @@ class Outlines:
     kinds: dict[int, int] = field(default_factory=dict)
     #: Rows of pixel coordinates that are drawn over the contours.
     pointer: Array | None = None
+    #: The screen pixels that one of the image's takes.
+    zoom: float = 1.0
+
+    def width(self, stride: int) -> int:
+        """In a level's pixels. A line thinner than a screen pixel would break into dots."""
+        return min(math.ceil(1 / (self.zoom * stride) - 1e-6), _WIDEST) or 1
 
     def pyramid(self, source: Source) -> list[LazyArray]:
         def level(number: int, strides: tuple[int, ...], axes: list[int]) -> LazyArray:
@@ -74,8 +81,9 @@ class Outlines:
 
     def _read(self, level: int, strides: tuple[int, ...], shape: tuple[int, ...], axes: list[int], box: Box) -> Array:
         across = [axis for axis in axes if box[axis].stop - box[axis].start > 1]
+        width = self.width(max(strides))
         outer = tuple(
-            slice(max(side.start - 1, 0), min(side.stop + 1, shape[axis])) if axis in across else side
+            slice(max(side.start - width, 0), min(side.stop + width, shape[axis])) if axis in across else side
             for axis, side in enumerate(box)
         )
         is_pyramid = isinstance(self.labels, list)
@@ -92,6 +100,9 @@ class Outlines:
         if self.pointer is not None:
             spots = self.pointer // strides - box_corner(outer)
             kinds[tuple(spots[np.all((spots >= 0) & (spots < kinds.shape), axis=1)].T)] = POINTER
+        for axis in across * (width - 1):
+            marked = kinds.swapaxes(0, axis)
+            marked[_BACK] = np.maximum(marked[_BACK], marked[_FRONT])
         return kinds[tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, outer, strict=True))]
 
     def _emphasis(self, labels: Array) -> Array:
@@ -150,4 +161,4 @@ def lazy_pyramid(source: Source, frame: Frame, grid: Grid, values: Field, overvi
 
         return _Level(_thinned(source.shape, _strides(source, stride)), values.dtype, read)
 
-    return list(map(level, _levels(source)))
+    return list(map(level, sorted({2, *_levels(source)})))  # napari takes no pyramid of labels with one level

@@ -26,7 +26,7 @@ from ...workflow.corrections import (
 )
 from ...workflow.corrections.runs import box_around
 from ..layers.marks import LABEL, Marks, PointLabels
-from ..layers.placement import world_units
+from ..layers.placement import world_units, zoom_on_pixels
 from .segmentation import Segmentation
 
 _LONGEST_CLICK = 4  # screen pixels; a longer move is a drag, which pans
@@ -181,10 +181,7 @@ class Editor:
         self.changed.emit()
 
     def _zoom_on_pixels(self) -> float:
-        """Screen pixels for each of the image's."""
-        placement = self.segmentation.source.placement
-        ends = placement.to_world(np.outer([0, 1], np.eye(placement.ndim)[-1]), world_units(self.viewer))
-        return float(self.viewer.scene.camera.zoom * np.linalg.norm(ends[1] - ends[0]))
+        return zoom_on_pixels(self.viewer, self.segmentation.source.placement)
 
     def _point_at(self, pixels: Any) -> None:
         self.segmentation.display.contours.point_at(self.segmentation.source.in_result(self._frame, pixels))

@@ -210,7 +210,7 @@ class Engine:
         hierarchy = scene.hierarchy
         if self._colored is None or self._colored[0] is not hierarchy:
             with stage("Choosing colors"):
-                touching = touching_basins(hierarchy, in_memory=not isinstance(scene.pipeline.space, BlockSpace))
+                touching = touching_basins(hierarchy)
                 self._palette.tell_apart(neighbors_at_any_level(hierarchy, touching), max(hierarchy.max_regions, 1))
             self._colored, only_level_moved = (hierarchy, touching), False
         if not only_level_moved and (scene.recipe.markers is not None or scene.layout is not None):

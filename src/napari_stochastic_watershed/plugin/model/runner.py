@@ -18,6 +18,7 @@ Post: TypeAlias = Callable[[Callable[[], None]], Any]
 
 _PAUSE = 0.3  # background work waits for so long after other work, so as to stay out of a moving slider's way
 _REPORT_EVERY = 0.05
+_BREATH = 0.02
 
 
 class _StoppedError(Exception):
@@ -78,6 +79,8 @@ class Job:
     ) -> None:
         self.work, self.done, self.failed, self.status, self.background = work, done, failed, status, background
         self.is_over = False
+        #: Whether its end leaves the last message standing.
+        self.is_quiet = background
 
     def cancel(self) -> None:
         if not self.is_over:
@@ -121,6 +124,12 @@ class Runner:
                 self._thread = threading.Thread(target=self._serve, name="stochastic-watershed-jobs", daemon=True)
                 self._thread.start()
         status.changed.emit()
+        return job
+
+    def after_drawing(self, call: Callable[[], None], status: Status) -> Job:
+        """Call on the GUI thread, once that has had the time to draw and to take input."""
+        job = self.submit(lambda: time.sleep(_BREATH), lambda _: call(), status)
+        job.is_quiet = True
         return job
 
     def call(self, work: Callable[[], Any]) -> Any:
@@ -199,7 +208,7 @@ def _finish(job: Job, result: Any, error: str, notices: list[str]) -> None:
     if job.is_over:
         return
     job.cancel()
-    if error or notices or not job.background:
+    if error or notices or not job.is_quiet:
         job.status.say(*notices, error=error)
     if error:
         job.failed()

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -194,13 +195,19 @@ class Segmentation:
         if is_new and labels.is_shown and len(labels.layer.features):
             labels.layer.features = None
         self.result = result
+        # napari takes a while to add a layer, so each new one gets a turn of its own.
+        if "strength" in result.layers and self.display.strength.layer is None:
+            strength = replace(result, layers={"strength": result.layers.pop("strength")})
+            self._later(lambda: self.display.show(strength) if self.result is result else None)
         self.display.show(result)
         if is_new and self.with_contours and self.display.contours.layer is None:
-            # napari takes a while to add a layer, so let it draw in between.
-            self.runner.post(lambda: self.display.outline(self.source))
+            self._later(lambda: self.display.outline(self.source))
         elif is_new and self.display.contours.is_shown:
             self.display.outline(self.source)
         self.changed.emit()
+
+    def _later(self, show: Callable[[], None]) -> None:
+        self.runner.after_drawing(lambda: None if self.asleep else show(), self.status)
 
     def _measure(self, result: Result) -> None:
         def done(table: dict[str, Array]) -> None:

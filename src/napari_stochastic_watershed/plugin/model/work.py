@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from ... import io
+from ...blocks import BlockSpace, LazyImage
 from ...core.feedback import InputError, stage
+from ...io.record import SPACE
 from ...workflow.corrections import Corrections, Corrector, Scene
 from ...workflow.recipe import Recipe
 from ...workflow.saved_work import FrameWork, ImageInfo, SavedWork
@@ -36,6 +38,26 @@ def table_writer(segmentation: Segmentation, path: Path) -> Callable[[], int]:
         return len(table["label"])
 
     return write
+
+
+def labels_writer(segmentation: Segmentation, path: Path) -> Callable[[], None]:
+    """Unlike napari's own writer, it keeps the calibration, and writes an image in blocks block by block."""
+    source, result = segmentation.source, segmentation.result
+    layer, is_filling = segmentation.display.labels.layer, len(segmentation.display.filled) < source.frame_count
+    if result is None or layer is None or (segmentation.all_frames and is_filling and not layer.multiscale):
+        raise InputError("The labels are not complete yet. Wait until the work is done, and save them then.")
+    space, options = result.scene.pipeline.space, dict[str, Any]()
+    if isinstance(space, BlockSpace):
+        labels: Any = LazyImage(result.scene.cut, space.grid)
+        axes = "".join(source.axes[axis] for axis in source.space_axes)
+        options = {"block": space.block_shape, "map_blocks": space.run_tasks}
+    else:
+        labels, axes = layer.data[tuple(0 if role == "c" else slice(None) for role in source.axes)], source.axes
+        axes = axes.replace("c", "").replace("p", "z")
+    spatial = [axis for axis, role in enumerate(source.axes) if role.replace("p", "z") in set(axes) & set(SPACE)]
+    origin = source.placement.to_world(np.zeros(len(source.shape)))[spatial]
+    like = io.Image(labels, axes, source.placement.spacing(spatial), source.unit, origin=tuple(origin))
+    return lambda: io.write_labels(path, labels, like, **options)
 
 
 def work_writer(segmentation: Segmentation, path: Path) -> Callable[[], None]:

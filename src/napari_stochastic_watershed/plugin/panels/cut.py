@@ -66,7 +66,7 @@ class CutPanel(QWidget):
             self.levels, self.plot.mark = None, None
             self.plot.show_curve([], bottom=("fewer", "more"))
             self.count.clear()
-            self.value.clear()
+            self.value.show_text("")
             return
         if self.levels is None or self.levels.hierarchy is not result.scene.hierarchy:
             self.levels = levels = Levels(result.scene.hierarchy)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from napari.layers import Labels
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QGridLayout, QWidget
 
@@ -65,6 +66,10 @@ class SourcePanel(Rows):
     def source(self, channels: Sequence[Any] | None = None) -> Source:
         """With these layers as its channels; by default those that came from the same image."""
         if self.layer is None:
+            if any(isinstance(layer, Labels) for layer in self._workspace.viewer.layers):
+                raise InputError(
+                    "There is no image. If napari has opened it as labels, right-click it and choose Convert to Image."
+                )
             raise InputError("There is no image. Open one, or try File > Open Sample > Stochastic Watershed.")
         channels = self.siblings() if channels is None else channels
         return Source(self.layer, self.roles, channels=channels, level=self.level.value or 0)
@@ -109,7 +114,7 @@ class SourcePanel(Rows):
             self._roles[layer] = facts.roles
             self._show_axes()
             self._show_channels(reset=True)
-        if facts.scale is not None and all(step == 1 for step in layer.scale):
+        if facts.scale is not None and set(facts.scale) != {1} and all(step == 1 for step in layer.scale):
             self._facts = facts
             self.calibrate.setText(f"Use {facts.pixel_size}")
             self.show_row(self.calibrate, True)
@@ -138,9 +143,11 @@ class SourcePanel(Rows):
             box.native.setToolTip(wrapped(_AXES_TIP))
             if role == UNKNOWN:
                 box.native.setStyleSheet(f"QComboBox {{ border: 1px solid {ACCENT.name()} }}")
-            # The last two share a row; before them, the others do in pairs.
-            at = axis + len(roles) % 2 * (axis > 0)
-            self._grid.addWidget(box.native, at // 2, at % 2, 1, 2 if axis == 0 and len(roles) % 2 else 1)
+            # Only the last two, which are y and x as a rule, are short enough to share a row.
+            last_row = len(roles) - 2
+            self._grid.addWidget(
+                box.native, min(axis, last_row), max(0, axis - last_row), 1, 2 if axis < last_row else 1
+            )
             self.axes.append(box)
 
     def _set_role(self, axis: int, role: str) -> None:

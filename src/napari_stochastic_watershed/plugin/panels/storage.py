@@ -11,7 +11,7 @@ from ..files import SAVED_IN
 from ..layers.roles import sibling_channels
 from ..model.runner import Status
 from ..model.segmentation import Segmentation
-from ..model.work import Resumed, resume, saved_source, table_writer, work_writer
+from ..model.work import Resumed, labels_writer, resume, saved_source, table_writer, work_writer
 from ..model.workspace import Workspace
 from . import dialogs
 from .basics import Rows, button, row
@@ -43,14 +43,16 @@ class StoragePanel(Rows):
         )
         self.open_recipe = button("Open…", "Use saved settings.", self._open_recipe)
         tip = "Size, centroid, mean intensities and border strength of each object. They are the layer's features too."
-        self.save_table = button("Save as CSV…", tip, self._save_table)
-        self.add("Objects", self.save_table)
+        self.save_table = button("Table…", tip, self._save_table)
+        tip = "Save the labels with their pixel size: as TIFF, or as OME-Zarr if the image is too large for memory."
+        self.save_labels = button("Labels…", tip, self._save_labels)
+        self.add("Export", row(self.save_labels, self.save_table))
         self.add("Work", row(self.save_work, self.open_work))
         self.add("Recipe", row(self.save_recipe, self.open_recipe))
         self._workspace.viewer.layers.events.inserted.connect(self._layer_added)
 
     def show_segmentation(self, segmentation: Segmentation | None) -> None:
-        for push in self.save_work, self.save_table:
+        for push in self.save_work, self.save_table, self.save_labels:
             push.setEnabled(segmentation is not None and segmentation.result is not None)
 
     def look_for_opened_work(self) -> None:
@@ -107,6 +109,12 @@ class StoragePanel(Rows):
         segmentation = self._owner.segmentation
         if segmentation and (path := dialogs.file_to_save(self, "Save the objects", segmentation.name, ".csv")):
             self._write(segmentation, table_writer, path, lambda count: f"Saved {count:,} objects in {path.name}.")
+
+    def _save_labels(self) -> None:
+        if (segmentation := self._owner.segmentation) is not None:
+            suffix = ".ome.zarr" if segmentation.pipelines.in_blocks else ".tif"
+            if path := dialogs.file_to_save(self, "Save the labels", f"{segmentation.name}_labels", suffix):
+                self._write(segmentation, labels_writer, path, lambda _: f"Saved {path.name}.")
 
     def _write(self, segmentation: Segmentation, writer: Any, path: Path, summary: Any) -> None:
         def start(_: Any) -> None:

@@ -10,7 +10,7 @@ from ...workflow.corrections import warm_up
 from ...workflow.recipe import Keep, Recipe
 from ...workflow.saved_work import SavedWork
 from ..layers.placement import world_units
-from ..layers.roles import FRAMES, UNKNOWN
+from ..layers.roles import FRAMES, UNKNOWN, is_bright_field
 from ..layers.source import Source
 from ..model.keys import Shortcuts
 from ..model.preview import Rectangle
@@ -36,7 +36,8 @@ class SegmentWidget(HierarchyDock):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.recipe = Recipe.preset("nuclei")
+        #: Until the user changes it, the recipe follows what the image looks like.
+        self.recipe = self._guess = Recipe.preset("nuclei")
         self._own_level = self.recipe.level
         self._rectangle: Rectangle | None = None
         self._shown: Any = None
@@ -197,8 +198,8 @@ class SegmentWidget(HierarchyDock):
     def _switch(self) -> None:
         self._end_preview()
         layer = self.source.layer
-        if layer is not None and layer.rgb and self.wanted() is None and self.recipe == Recipe.preset("nuclei"):
-            self.recipe = Recipe.preset("stained-nuclei")
+        if layer is not None and self.wanted() is None and self.recipe.replace(channel=None) == self._guess:
+            self.recipe = self._guess = Recipe.preset("stained-nuclei" if is_bright_field(layer) else "nuclei")
             self._own_level = self.recipe.level
         if layer is not None and self.wanted() is None:
             self.subject.find_nuclei(self.recipe, self.source.siblings())
