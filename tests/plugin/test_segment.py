@@ -238,6 +238,11 @@ def test_labels_that_another_plugin_replaces_are_left_alone(viewer):
     settle(widget)
     assert (theirs.name, theirs.data.min()) == ("image labels (edited)", 1)
     assert count(widget) == 4
+    ours = labels_of(widget)
+    theirs.paint((5, 5), 2)
+    theirs.data = np.zeros_like(theirs.data)
+    settle(widget)
+    assert (labels_of(widget), widget.corrections.count.text()) == (ours, "")
 
 
 def test_corrections_from_detections_and_scribbles(viewer):
@@ -342,6 +347,26 @@ def test_a_drawn_rectangle_previews_a_part(viewer):
     press(widget, widget.run_button)
     assert [layer.name for layer in viewer.layers] == ["Image", "Image labels", "Image contours"]
     assert same_partition(labels_of(widget).data, NUCLEI.replace(object_size=40).run(disks(), spacing=2))
+
+
+def test_a_count_from_a_preview_grows_with_the_image(viewer):
+    widget, image = segmented(viewer, disks())
+    press(widget, widget.preview)
+    drag_on(widget, image, (0, 0), (41, 57))
+    choose(widget, widget.cut.kind, "region count")
+    press(widget, widget.run_button)
+    assert widget.recipe.level.count == 8
+
+
+def test_the_level_stays_when_a_setting_changes(viewer):
+    widget, _ = segmented(viewer, disks())
+    for level, entry in (
+        (0.3, widget.subject.size_form.controls["object_size"]),
+        (0.2, widget.keep.controls["min_size"]),
+    ):
+        type_in(widget, widget.cut.value, str(level))
+        type_in(widget, entry.entry, "20")
+        assert widget.recipe.level.value == level
 
 
 def test_an_untouched_recipe_suits_the_image(viewer):

@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 from napari.layers import Image, Labels
 from napari.utils.colormaps import Colormap
+from napari.utils.events import disconnect_events
 
 from ...core.grid import Array
 from .placement import Placement, zoom_on_pixels
@@ -142,7 +143,7 @@ class LabelsOutput(Output):
         layer, self.layer = self.layer, None
         if layer is not None:
             _ours.discard(layer)
-            layer.events.disconnect(self)
+            disconnect_events(layer.events, self)
             layer.name = f"{layer.name} (edited)"
 
     def _suit_view(self) -> None:

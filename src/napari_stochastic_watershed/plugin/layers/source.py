@@ -65,6 +65,9 @@ class Source:
         same = [each for each in self.channels if np.array_equal(each.level_shapes, self.layer.level_shapes)]
         return Source(self.layer, self.roles, channels=same, level=self.level, box=box or self.box)
 
+    def whole(self) -> "Source":
+        return Source(self.layer, self.roles, channels=self.channels, level=self.level)
+
     def same_grid(self, other: "Source") -> bool:
         """Whether pixel coordinates mean the same in both."""
         return (self.roles, self._box) == (other.roles, other._box)
@@ -108,7 +111,7 @@ class Source:
 
     def cropped_to(self, corners: Array, units: Sequence[Any] | None, displayed: Sequence[int]) -> "Source":
         """The part under a shape with these corners in the world. `displayed` counts axes back from the last, as -1."""
-        whole = Source(self.layer, self.roles, channels=self.channels, level=self.level)
+        whole = self.whole()
         pixels, box = np.floor(whole.placement.to_pixels(corners, units) + 0.5), list(whole._box)
         for axis in displayed:
             if -axis <= len(self.axes) and self.axes[axis] in SPACE:

@@ -66,11 +66,11 @@ class Outlines:
     #: Rows of pixel coordinates that are drawn over the contours.
     pointer: Array | None = None
     #: The screen pixels that one of the image's takes.
-    zoom: float = 1.0
+    zoom: float = math.inf
 
     def width(self, stride: int) -> int:
-        """In a level's pixels. A line thinner than a screen pixel would break into dots."""
-        return min(math.ceil(1 / (self.zoom * stride) - 1e-6), _WIDEST) or 1
+        """In a level's pixels. A line no wider than a screen pixel would break into dots."""
+        return min(math.floor(1.02 / (self.zoom * stride)) + 1, _WIDEST)
 
     def pyramid(self, source: Source) -> list[LazyArray]:
         def level(number: int, strides: tuple[int, ...], axes: list[int]) -> LazyArray:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from napari.utils.events import disconnect_events
 
 from ...workflow.recipe import Segmented
 from ..layers.outputs import ContoursOutput, LabelsOutput, Output, strength_output
@@ -67,4 +68,4 @@ class Display:
     def let_go(self) -> None:
         """Leave the layers as they are now, and stop reacting to them."""
         if self.labels.layer is not None:
-            self.labels.layer.events.disconnect(self.labels)
+            disconnect_events(self.labels.layer.events, self.labels)

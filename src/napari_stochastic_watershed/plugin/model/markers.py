@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 from napari.layers import Points
+from napari.utils.events import disconnect_events
 
 from ...core.markers import BACKGROUND
 from ..layers.marks import LABEL, Marks, PointLabels
@@ -26,7 +27,7 @@ class LiveMarkers:
                 layer.events[name].connect(self.check)
 
     def close(self) -> None:
-        self.layer.events.disconnect(self)
+        disconnect_events(self.layer.events, self)
 
     def check(self) -> None:
         layer, last = self.layer, self._last

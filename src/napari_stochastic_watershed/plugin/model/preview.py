@@ -1,12 +1,22 @@
 """A rectangle that the user draws, to try settings on a part of a large image."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ...workflow.recipe import Recipe, Regions
 from ..layers.placement import Placement, world_units
 from ..layers.source import Source
+
+
+def carried_over(recipe: Recipe, former: Source, source: Source) -> Recipe:
+    """For another part of the image: a count of regions grows and shrinks with it."""
+    if not isinstance(recipe.level, Regions) or recipe.level.count == "auto":
+        return recipe
+    count = recipe.level.count * math.prod(source.spatial_shape) / math.prod(former.spatial_shape)
+    return recipe.replace(level=Regions(count=max(1, round(count))))
 
 
 class Rectangle:

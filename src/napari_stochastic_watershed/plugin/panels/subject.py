@@ -33,10 +33,8 @@ class SubjectPanel(Rows):
         self.nuclei = self.add("Nuclei in", choice([], self._choose_nuclei), tip)
         #: A layer, or the index of a channel within the image's layer.
         self._nuclei: Any = None
-        self._recipe = Recipe()
 
     def show_value(self, recipe: Recipe, resolved: Recipe | None) -> None:
-        self._recipe = recipe
         presets = [(wording.PRESETS.get(name, name), name) for name in PRESETS]
         offer(
             self.preset,
@@ -89,13 +87,13 @@ class SubjectPanel(Rows):
 
     def _choose_preset(self, name: str) -> None:
         if name in PRESETS:
-            former, recipe = self._recipe, Recipe.preset(name)
+            former, recipe = self.size_form.value, Recipe.preset(name)
             if self.nuclei.value is not None and recipe.relief.kind != "objects":
                 recipe = recipe.replace(markers=former.markers, level=former.level)
             self._propose(recipe.replace(channel=former.channel, object_size=former.object_size))
 
     def _choose_nuclei(self, nuclei: Any) -> None:
-        recipe, self._nuclei = self._recipe, nuclei
+        recipe, self._nuclei = self.size_form.value, nuclei
         if nuclei is None:
             recipe = recipe.replace(markers=None, level=own_level(recipe.replace(markers=None)))
         elif not isinstance(recipe.markers, Segmented):

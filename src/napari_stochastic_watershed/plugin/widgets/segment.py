@@ -13,7 +13,7 @@ from ..layers.placement import world_units
 from ..layers.roles import FRAMES, UNKNOWN, is_bright_field
 from ..layers.source import Source
 from ..model.keys import Shortcuts
-from ..model.preview import Rectangle
+from ..model.preview import Rectangle, carried_over
 from ..model.runner import Status
 from ..model.segmentation import Segmentation
 from ..model.work import Resumed
@@ -161,7 +161,8 @@ class SegmentWidget(HierarchyDock):
         if segmentation is not None and segmentation.result is not None and not self._is_warm:
             self._is_warm = True
             self.workspace.side_runner.submit(warm_up, lambda _: None, Status(), background=True)
-        # The forms are many, and a moving slider changes none of them.
+        # The forms are many, and a moving slider changes none of their controls.
+        self.advanced.value = self.subject.size_form.value = self.recipe
         resolved = self.resolved()
         shown = (
             [part and {**dict(part), "level": None} for part in (self.recipe, resolved)],
@@ -188,7 +189,9 @@ class SegmentWidget(HierarchyDock):
         with self.status.reporting():
             if self._rectangle is not None and self._rectangle.is_drawn:
                 self._rectangle.keep_last_only()
-                source = self._rectangle.crop(self.source.source(self.subject.channels()))
+                whole = self.source.source(self.subject.channels())
+                source = self._rectangle.crop(whole)
+                recipe = carried_over(recipe, self.segmentation.source if self.segmentation else whole, source)
                 self.segment(_PREVIEW, source, self.subject.fitted_to(source, recipe))
             elif self._rectangle is None and (start or self.segmentation is not None):
                 source = self.source.source(self.subject.channels())
@@ -241,6 +244,7 @@ class SegmentWidget(HierarchyDock):
             rectangle, preview, recipe, self._rectangle = self._rectangle, self.segmentation, self.recipe, None
             rectangle.close()
             if preview is not None:
+                recipe = carried_over(recipe, preview.source, preview.source.whole())
                 self.workspace.close(preview, remove_layers=True)
             self.preview.setChecked(False)
             self.attach()
