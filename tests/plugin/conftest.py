@@ -21,7 +21,7 @@ def _lacking(reason):
 @pytest.fixture(scope="session")
 def screen():
     try:
-        import qtpy  # noqa: F401
+        import qtpy.QtWidgets  # noqa: F401
     except ImportError:
         _lacking("there is no Qt binding: install the `pyqt` or `pyside` extra.")
     if os.environ.get("QT_QPA_PLATFORM") == "offscreen":

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import distance_transform_edt
 
-pytest.importorskip("qtpy", exc_type=ImportError)
+pytest.importorskip("qtpy.QtWidgets", exc_type=ImportError)
 
 from plugin.driving import choose, click, dock, labels_of, press, type_in
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 
-pytest.importorskip("qtpy", exc_type=ImportError)
+pytest.importorskip("qtpy.QtWidgets", exc_type=ImportError)
 
 from plugin.driving import (
     PLUGIN,
@@ -58,6 +58,26 @@ def test_a_recipe_is_saved_and_opened(viewer, answer_dialogs, tmp_path):
     path.write_text("version = 1\nobject_sise = 3")
     press(widget, widget.storage.open_recipe)
     assert "object_sise" in widget.status_panel.message.text()
+
+
+def test_sizes_keep_their_meaning_in_other_units(viewer, answer_dialogs, tmp_path):
+    widget, _ = segmented(viewer, disks(), scale=(0.5, 0.5), units=("µm", "µm"))
+    unfold(widget, "Save and open")
+    size, least = widget.subject.size_form.controls["object_size"].entry, widget.keep.controls["min_size"].entry
+    type_in(widget, size, "11")
+    type_in(widget, least, "20")
+    path = answer_dialogs(tmp_path / "mine.toml")
+    press(widget, widget.storage.save_recipe)
+    assert sw.Recipe.load(path).unit == "µm"
+    widget.source.layers.choose(viewer.add_image(disks(), scale=(500, 500), units=("nm", "nm")))
+    assert (size.text(), least.text()) == ("11000", "2e+07")
+    type_in(widget, size, "")
+    press(widget, widget.storage.open_recipe)
+    assert size.text() == "11000"
+    widget.source.layers.choose(viewer.add_image(disks()))
+    assert "were in nm" in widget.status.error
+    press(widget, widget.storage.open_recipe)
+    assert "no such pixel size" in widget.status.error
 
 
 def test_exported_labels_keep_their_calibration(viewer, answer_dialogs, tmp_path):
@@ -128,7 +148,7 @@ def test_a_folder_runs_with_the_dock_s_settings(viewer, tmp_path):
     for number, frame in enumerate(MOVIE):
         tifffile.imwrite(tmp_path / f"{number}.tif", frame, imagej=True, resolution=(9, 9), metadata={"unit": "um"})
     (tmp_path / "broken.tif").write_text("<b>not an image</b>")
-    widget, image = segmented(viewer, MOVIE[2])
+    widget, _ = segmented(viewer, MOVIE[2])
     type_in(widget, widget.subject.size_form.controls["object_size"].entry, "22")
     unfold(widget, "Run on a folder")
     batch = widget.batch
@@ -140,10 +160,6 @@ def test_a_folder_runs_with_the_dock_s_settings(viewer, tmp_path):
     run()
     assert "Choose the folder" in batch.status.error
     batch.images.value = tmp_path
-    run()
-    assert "sizes are in pixels, but the files' are in µm" in batch.status.error
-    image.scale, image.units = (1 / 9, 1 / 9), ("µm", "µm")
-    type_in(widget, widget.subject.size_form.controls["object_size"].entry, "2.4")
     run()
     assert "3 of 4 images" in batch.status.error
     assert "broken.tif" in batch.log.toPlainText()

@@ -7,7 +7,7 @@ import weakref
 import numpy as np
 import pytest
 
-pytest.importorskip("qtpy", exc_type=ImportError)
+pytest.importorskip("qtpy.QtWidgets", exc_type=ImportError)
 
 from plugin.driving import CONTROL, click, dock, key, labels_of, pause, press, segmented, settle, wait_until
 from plugin.scenes import CENTERS, disks

@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import pytest
 
-pytest.importorskip("qtpy", exc_type=ImportError)
+pytest.importorskip("qtpy.QtWidgets", exc_type=ImportError)
 
 from plugin.driving import (
     CONTROL,

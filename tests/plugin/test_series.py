@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tifffile
 
-pytest.importorskip("qtpy", exc_type=ImportError)
+pytest.importorskip("qtpy.QtWidgets", exc_type=ImportError)
 
 from plugin.driving import choose, click, dock, key, labels_of, press, segmented, settle, type_in, unfold
 from plugin.scenes import BALLS, CENTERS, at, balls, disks, stack
@@ -76,7 +76,9 @@ def test_a_file_tells_its_axes_and_pixel_size(viewer, tmp_path):
     assert widget.source.roles == "tyx"
     press(widget, widget.run_button)
     assert "0.25 × 0.25 µm" in widget.source.calibrate.text()
+    type_in(widget, widget.subject.size_form.controls["object_size"].entry, "22")
     press(widget, widget.source.calibrate)
+    assert widget.recipe.object_size == 5.5
     assert labels_of(widget).scale.tolist() == image.scale.tolist() == [1, 0.25, 0.25]
     assert widget.context.unit == "µm"
 

@@ -10,6 +10,8 @@ from .settings import Settings
 
 PIXEL = "pixel"
 _LENGTHS = {"sigma", "radius", "object_size", "size", "min_size", "max_size"}
+#: Those of them that are areas or volumes.
+_SIZES = ("size", "min_size", "max_size")
 
 
 def has_lengths(part: Any) -> bool:
@@ -46,3 +48,14 @@ def spacing_in(unit: str | None, image: Image) -> tuple[float, ...] | None:
     if ratio is None:
         raise InputError(f"The recipe's lengths are in {unit}, but the image's are in {image.unit}. Use one of them.")
     return tuple(step * ratio for step in image.spacing)
+
+
+def rescaled(part: Any, ratio: float, ndim: int) -> Any:
+    """With each length `ratio` times as large, and each area or volume to match."""
+    if not isinstance(part, Settings):
+        return tuple(rescaled(each, ratio, ndim) for each in part) if isinstance(part, tuple) else part
+    values = {name: rescaled(value, ratio, ndim) for name, value in part}
+    for name, value in part:
+        if name in _LENGTHS and isinstance(value, float):
+            values[name] = float(f"{value * ratio ** (ndim if name in _SIZES else 1):.12g}")
+    return part.replace(**values)

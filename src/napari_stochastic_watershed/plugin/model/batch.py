@@ -7,21 +7,20 @@ from typing import Any
 
 from ... import io
 from ...core.feedback import InputError, collecting_notices
-from ...io.record import SPACE
 from ...workflow.batch import Batch, Outcome
 from ...workflow.jobs import ALL_CHANNELS, SegmentJob
 from ...workflow.recipe import Recipe
-from ..layers.placement import Placement
 from ..layers.source import Source
 from .engine import input_names
+from .units import Calibration
+
+_FILES_LOOKED_AT = 10
 
 
 class BatchPlan:
-    """Made on the GUI thread, and run on another. `has_lengths` says whether the recipe depends on the unit."""
+    """Made on the GUI thread, and run on another."""
 
-    def __init__(
-        self, recipe: Recipe, source: Source | None, *, has_lengths: bool, overwrite: bool, table: bool, overlay: bool
-    ) -> None:
+    def __init__(self, recipe: Recipe, source: Source | None, *, overwrite: bool, table: bool, overlay: bool) -> None:
         if name := next(input_names(recipe), None):
             raise InputError(f"The recipe uses the layer {name}, which the files lack. Choose another mask or prior.")
         if source is not None and "p" in source.roles:
@@ -29,27 +28,20 @@ class BatchPlan:
         together = source is not None and recipe.channel is None and len(source.channel_names) > 1
         self._job = SegmentJob(recipe, channel=ALL_CHANNELS if together else None, table=table, overlay=overlay)
         self._options: dict[str, Any] = {"overwrite": overwrite}
-        self._source, self._has_lengths = source, has_lengths
-        if source is not None:
-            spatial = [axis for axis, role in enumerate(source.roles) if role in SPACE]
-            self._spacing = Placement.of(source.layer).spacing(spatial)  # of the finest level, as in the files
-            if len(source.roles) > 2 and len(source.channels) == 1:
-                self._options["axes"] = source.roles + "c" * source.rgb
+        self._spacing = () if source is None else Calibration.of(source.layer, source.roles).spacing
+        if source is not None and len(source.roles) > 2 and len(source.channels) == 1:
+            self._options["axes"] = source.roles + "c" * source.rgb
 
     def run(self, images: Path, output: Path, on_outcome: Callable[[Outcome], None]) -> list[Outcome]:
-        options, first = dict(self._options), self._first_image(images)
-        if self._source is not None and first is not None:
-            if first.spacing is None and set(self._spacing) != {1}:
-                options["spacing"] = self._spacing
-            elif first.unit not in (None, self._source.unit) and self._has_lengths:
-                raise InputError(
-                    f"The recipe's sizes are in {self._source.unit or 'pixels'}, but the files' are in {first.unit}. "
-                    "Open one of the files, use its pixel size, and set the sizes again."
-                )
-        return Batch(images, output, **options).run(self._job, on_outcome)
+        borrows = set(self._spacing) - {1} and not self._is_calibrated(images)
+        return Batch(images, output, spacing=self._spacing if borrows else None, **self._options).run(
+            self._job, on_outcome
+        )
 
-    def _first_image(self, folder: Path) -> io.Image | None:
-        for path in io.list_images(folder):
+    def _is_calibrated(self, folder: Path) -> bool:
+        """Whether one of the first files has a pixel size of its own, which the layer's must not replace."""
+        for path in io.list_images(folder)[:_FILES_LOOKED_AT]:
             with suppress(InputError), collecting_notices():
-                return io.read_image(path, axes=self._options.get("axes"))
-        return None
+                if io.read_image(path, axes=self._options.get("axes")).spacing is not None:
+                    return True
+        return False

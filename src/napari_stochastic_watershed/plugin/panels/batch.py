@@ -16,7 +16,6 @@ from ..layers.source import Source
 from ..model.batch import BatchPlan
 from ..model.runner import Runner, Status
 from .basics import Rows, button, row
-from .schema import has_lengths
 from .status import StatusPanel
 
 #: The dock's recipe, and the image on which it was tuned.
@@ -53,7 +52,7 @@ class BatchPanel(Rows):
             output = Path(self.output.value).expanduser() if self.output.line_edit.value.strip() else images / "results"
             recipe, source = self._settings()
             outputs = {"table": self.table.value, "overlay": self.overlay.value}
-            plan = BatchPlan(recipe, source, has_lengths=has_lengths(recipe), overwrite=self.overwrite.value, **outputs)
+            plan = BatchPlan(recipe, source, overwrite=self.overwrite.value, **outputs)
             self.log.clear()
             if isinstance(recipe.level, Regions) and recipe.level.count != "auto":
                 self.log.appendPlainText(

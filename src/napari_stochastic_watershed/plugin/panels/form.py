@@ -181,7 +181,7 @@ class _Part(QWidget):
         offer(self.kinds, self._titles, kind_of(value))
         if type(value) is not type(self._value):
             empty(self._layout)
-            hidden = () if isinstance(value, Input) else ("name",)
+            hidden = () if isinstance(value, Input) else ("name", "unit")
             self.form = None if value is None else Form(type(value), self._context, self._propose, hidden=hidden)
             if self.form is not None:
                 self.form.indent(0 if None in self._options.kinds else 10)

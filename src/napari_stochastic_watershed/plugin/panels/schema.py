@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from ...workflow.recipe import Recipe
 from ...workflow.settings import Settings
-from .wording import words
 
 #: Settings of which only one may be given.
 _RIVALS = ("count", "object_size"), ("radius", "footprint")
@@ -69,13 +68,3 @@ def changed(part: Settings, name: str, value: Any) -> Settings:
         other for pair in _RIVALS if name in pair and value for other in pair if other != name and other in fields
     ]
     return part.replace(**{name: value}, **{other: fields[other].default for other in rivals})
-
-
-def has_lengths(part: Any) -> bool:
-    """Whether any length or size in it is a number, and so holds only in one unit."""
-    if not isinstance(part, Settings):
-        return isinstance(part, tuple) and any(map(has_lengths, part))
-    return any(
-        has_lengths(value) or (bool(words(kind_of(part), name).dimension) and value not in (None, "auto", 0))
-        for name, value in part
-    )

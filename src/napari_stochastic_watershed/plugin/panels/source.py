@@ -14,6 +14,7 @@ from ..layers.origin import FileFacts, file_facts
 from ..layers.roles import UNKNOWN, channel_names, guess_roles, layer_shape, sibling_channels
 from ..layers.source import Source
 from ..model.runner import Status
+from ..model.units import Calibration
 from ..model.workspace import Workspace
 from .basics import ACCENT, LayerChoice, Rows, button, choice, empty, offer, shrinking, wrapped
 
@@ -27,6 +28,8 @@ class SourcePanel(Rows):
     switched = Signal()
     #: The same layer is to be read in another way.
     edited = Signal()
+    #: The layer, which was in pixels, has got its file's pixel size.
+    calibrated = Signal()
 
     def __init__(self, workspace: Workspace, status: Status, *, with_channel: bool = True) -> None:
         super().__init__()
@@ -59,6 +62,9 @@ class SourcePanel(Rows):
     def roles(self) -> str:
         roles = self._roles.get(self.layer, "")
         return roles if len(roles) == self.layer.ndim else guess_roles(self.layer)
+
+    def calibration(self) -> Calibration:
+        return Calibration.of(self.layer, self.roles)
 
     def siblings(self) -> list[Any]:
         return sibling_channels(self.layer, self._workspace.images())
@@ -125,7 +131,7 @@ class SourcePanel(Rows):
                 layer.scale, layer.units = self._facts.scale, self._facts.units
             self._workspace.viewer.fit_to_view()
         self.show_row(self.calibrate, False)
-        self.switched.emit()
+        self.calibrated.emit()
 
     def _show_axes(self) -> None:
         empty(self._grid)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...workflow.lengths import PIXEL
 from ...workflow.recipe import Recipe
 from ..model.segmentation import Segmentation
 from ..panels.basics import button
@@ -27,6 +28,7 @@ class BuildHierarchyWidget(HierarchyDock):
         self.cut, self.markers = CutPanel(), MarkersPanel(self.viewer)
         self.lay_out(self.source, self.form, self.run_button, self.cut, self.markers)
         self.source.switched.connect(self.attach)
+        self.source.calibrated.connect(lambda: self.set_recipe(self.source.calibration().convert(self.recipe, PIXEL)))
         self.source.edited.connect(self._reread)
         self.start()
 

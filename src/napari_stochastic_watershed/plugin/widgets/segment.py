@@ -7,6 +7,7 @@ from magicgui.widgets import CheckBox
 
 from ...core.feedback import InputError
 from ...workflow.corrections import warm_up
+from ...workflow.lengths import PIXEL, with_unit
 from ...workflow.recipe import Keep, Recipe
 from ...workflow.saved_work import SavedWork
 from ..layers.placement import world_units
@@ -14,7 +15,7 @@ from ..layers.roles import FRAMES, UNKNOWN, is_bright_field
 from ..layers.source import Source
 from ..model.keys import Shortcuts
 from ..model.preview import Rectangle, carried_over
-from ..model.runner import Status
+from ..model.runner import Runner, Status
 from ..model.segmentation import Segmentation
 from ..model.work import Resumed
 from ..panels.basics import Rows, Section, button, choice, row
@@ -42,6 +43,8 @@ class SegmentWidget(HierarchyDock):
         self._rectangle: Rectangle | None = None
         self._shown: Any = None
         self._is_warm = False
+        #: The unit of the recipe's lengths: that of the last layer shown.
+        self._unit: str | None = None
         self.source = SourcePanel(self.workspace, self.status)
         self.subject = SubjectPanel(self.workspace, self.source, self.context, self.set_recipe, self._rerun)
         self._scope = Rows()
@@ -56,10 +59,13 @@ class SegmentWidget(HierarchyDock):
         self.examples = ExamplesPanel(self.workspace, self.status, self.corrections, self.use_recipe)
         self.keep = Form(Keep, self.context, lambda keep: self.set_recipe(self.recipe.replace(keep=keep)))
         self.advanced = Form(
-            Recipe, self.context, self.set_recipe, hidden=("name", "channel", "object_size", "level", "keep")
+            Recipe, self.context, self.set_recipe, hidden=("name", "unit", "channel", "object_size", "level", "keep")
         )
         self.strength = CheckBox(text="Show the strength map", tooltip="A layer with the strength of every contour.")
-        self.storage, self.batch = StoragePanel(self), BatchPanel(self.workspace.side_runner, self._batch_settings)
+        self.storage, self.batch = (
+            StoragePanel(self),
+            BatchPanel(Runner(self.workspace.runner.post), self._batch_settings),
+        )
         folded: dict[str, list[Any]] = {
             "Use my points and labels": [self.examples],
             "Drop objects": [self.keep],
@@ -75,6 +81,7 @@ class SegmentWidget(HierarchyDock):
         keys = {",": partial(self.cut.step, -1), ".": partial(self.cut.step, 1)}
         self.shortcuts = Shortcuts(self.corrections.keys() | keys)
         self.source.switched.connect(self._switch)
+        self.source.calibrated.connect(lambda: self.set_recipe(self.source.calibration().convert(self.recipe, PIXEL)))
         self.source.edited.connect(lambda: self._rerun(self.recipe))
         self.strength.native.clicked.connect(lambda: self._show_strength())
         for event in "inserted", "removed":
@@ -99,7 +106,11 @@ class SegmentWidget(HierarchyDock):
         self.sync()
 
     def use_recipe(self, recipe: Recipe) -> None:
-        """One from a file or a fit, which may name other channels."""
+        """One from a file or a fit, which may name other channels and units."""
+        if self.source.layer is None:
+            recipe, self._unit = recipe.replace(unit=None), recipe.unit
+        else:
+            recipe = self.source.calibration().convert(recipe, recipe.unit)
         channels = self.source.siblings() if self.source.layer else []
         if recipe.channel is not None and recipe.channel < len(channels) > 1:
             self.source.layers.choose(channels[recipe.channel])
@@ -109,9 +120,11 @@ class SegmentWidget(HierarchyDock):
         self._own_level = recipe.level
 
     def portable_recipe(self) -> Recipe:
+        """For a file or a batch: with its channels and unit."""
+        recipe = with_unit(self.recipe, self._unit)
         if self.source.layer is None or UNKNOWN in self.source.roles:
-            return self.recipe
-        return self.subject.fitted_to(self.source.source(self.subject.channels()), self.recipe)
+            return recipe
+        return self.subject.fitted_to(self.source.source(self.subject.channels()), recipe)
 
     def go_on_with(self, resumed: Resumed, work: SavedWork) -> None:
         self._end_preview()
@@ -167,10 +180,10 @@ class SegmentWidget(HierarchyDock):
         shown = (
             [part and {**dict(part), "level": None} for part in (self.recipe, resolved)],
             id(layer),
-            layer and (self.source.roles, layer.units),
+            layer and (self.source.roles, layer.units, tuple(layer.scale)),
         )
         if shown != self._shown:
-            self._shown = shown
+            self._shown, self._unit = shown, self._unit if layer is None else self.source.calibration().unit
             self.use_units_of(layer, layer and self.source.roles)
             self._scope.setVisible(layer is not None and any(role in FRAMES for role in self.source.roles))
             self.subject.show_value(self.recipe, resolved)
@@ -199,13 +212,19 @@ class SegmentWidget(HierarchyDock):
         self.sync()
 
     def _switch(self) -> None:
+        layer, unit = self.source.layer, self._unit
         self._end_preview()
-        layer = self.source.layer
         if layer is not None and self.wanted() is None and self.recipe.replace(channel=None) == self._guess:
             self.recipe = self._guess = Recipe.preset("stained-nuclei" if is_bright_field(layer) else "nuclei")
             self._own_level = self.recipe.level
         if layer is not None and self.wanted() is None:
             self.subject.find_nuclei(self.recipe, self.source.siblings())
+            try:
+                self.recipe = self.source.calibration().convert(self.recipe, unit)
+            except InputError:
+                self.status.say(
+                    error=f"The sizes that you set were in {unit}, which this layer is not. Set them again."
+                )
         self._shown = None
         self.attach()
 
@@ -248,7 +267,8 @@ class SegmentWidget(HierarchyDock):
                 self.workspace.close(preview, remove_layers=True)
             self.preview.setChecked(False)
             self.attach()
-            self.set_recipe(recipe)
+            if self.segmentation is None or preview is None or preview.source.layer is self.source.layer:
+                self.set_recipe(recipe)
 
     def _batch_settings(self) -> tuple[Recipe, Source | None]:
         return self.portable_recipe(), self.source.layer and self.source.source(self.subject.channels())
