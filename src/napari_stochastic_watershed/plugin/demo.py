@@ -3,6 +3,7 @@
 from typing import Any
 
 import napari
+from qtpy.QtCore import QTimer
 
 from .widgets.segment import open_segment_dock
 
@@ -12,6 +13,7 @@ def show_demo(viewer: Any) -> Any:
     viewer.open_sample("napari-stochastic-watershed", "nuclei_2d")
     widget = open_segment_dock(viewer)
     widget.run()
+    QTimer.singleShot(100, viewer.fit_to_view)  # once the dock has taken its room
     return widget
 
 

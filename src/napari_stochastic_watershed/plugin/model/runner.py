@@ -174,11 +174,11 @@ class Runner:
                 raise _StoppedError
             if time.monotonic() > next_report:
                 next_report = time.monotonic() + _REPORT_EVERY
-                self.post(lambda: _advance(job, note or stage, fraction))
+                self.post(lambda: _advance(job, f"{note}: {stage.lower()}" if note else stage, fraction))
 
         def compiling() -> None:
             nonlocal note
-            note = "Compiling, on first use only"
+            note = "Compiling on first use"
             self.post(lambda: _advance(job, note, 0.0))
 
         result, error = None, ""

@@ -43,7 +43,7 @@ class StatusPanel(QWidget):
             self._patience.start()
         if not self.progress.isHidden():
             self.stage.setText(": ".join(filter(None, [status.title, status.stage])) + "…")
-            self.bar.setRange(0, 100 if status.fraction else 0)
+            self.bar.setRange(0, 100 if 0 < status.fraction < 1 else 0)
             self.bar.setValue(round(100 * status.fraction))
         lines = [status.error] if status.error else status.notices[:_MOST_NOTICES]
         self.message.setText("\n".join(lines))
