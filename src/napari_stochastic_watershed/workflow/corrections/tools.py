@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...core.feedback import InputError
-from ...core.fields import Box, group_indices
+from ...core.fields import Box, group_indices, whole
 from ...core.grid import Array
 from ...core.markers import BACKGROUND, flat_positions
 from ..pipeline import Pipeline
@@ -102,7 +102,9 @@ def warm_up() -> None:
     corrector, corrections = Corrector(Pipeline(image)), Corrections()
     for points in [(5, 5)], [(0, 0)]:
         corrections = correct(corrector.show(recipe, corrections), "new", points)
-    correct(corrector.show(recipe, corrections), "split", [(0, 0), (0, 1)])
+    scene = corrector.show(recipe, corrections)
+    correct(scene, "split", [(0, 0), (0, 1)])
+    scene.cut.read_into(whole(scene.grid.extent), np.empty(scene.grid.extent, np.uint16))  # as a viewer reads labels
 
 
 def _distinct(positions: Array, labels: Array) -> tuple[Array, Array]:
