@@ -15,7 +15,7 @@ import psutil
 import zarr
 from timing import COMMAND, hardware, header, row, run_process
 
-BYTES_IN_MEMORY = 14
+BYTES_IN_MEMORY = 20
 
 
 def write_volume(path, side):

@@ -22,7 +22,7 @@ from .scratch import DiskField, Folder
 Result = TypeVar("Result")
 
 #: What a task holds at its peak, halo and temporaries included.
-_TASK_BYTES_PER_PIXEL = 48
+_TASK_BYTES_PER_PIXEL = 32
 _LARGEST_BLOCK = 1 << 24
 _MOST_BLOCKS = 1 << 20
 
