@@ -210,9 +210,8 @@ def against_seeded(make, options, shape):
     mask = options["mask"] > 0 if "mask" in options else None
     segment(relief.reshape(-1)[:99])
     ours = best_time(lambda: segment(relief, **options))
-    return (
-        f"{ours * 1e3:,.4g} ({best_time(lambda: bioimage_cpp.segmentation.watershed(relief, seeds, mask)) / ours:.2g}×)"
-    )
+    theirs = best_time(lambda: bioimage_cpp.segmentation.watershed(relief, seeds, mask=mask))
+    return f"{ours * 1e3:,.{int(ours < 0.01)}f} ({theirs / ours:.2g}×)"
 
 
 def scaling(options):

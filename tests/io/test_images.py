@@ -16,7 +16,10 @@ from hypothesis import given
 from hypothesis.extra.numpy import basic_indices
 
 from napari_stochastic_watershed import InputError, Notice
+from napari_stochastic_watershed.core.feedback import collecting_notices
 from napari_stochastic_watershed.io import LazyArray, list_images, read_image, stem, tiff
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*unnamed planes")
 
 
 def noise(*shape, dtype="uint16"):
@@ -164,7 +167,9 @@ def test_ome_tiff_in_several_files_needs_them_all(tmp_path):
     ("shape", "axes"), [((3, 8, 8), "zyx"), ((8, 8, 3), "zyx"), ((1, 8, 8), "zyx"), ((1, 5, 8, 8), "tzyx")]
 )
 def test_a_lone_unnamed_axis_is_z(tmp_path, shape, axes):
-    image = read_image(write_tiff(tmp_path / "a.tif", noise(*shape)))
+    with collecting_notices() as notices:
+        image = read_image(write_tiff(tmp_path / "a.tif", noise(*shape)))
+    assert ["read as z" in notice for notice in notices] == [True] * (shape[-3] > 1)
     assert (image.axes, image.labels_shape, image.spacing) == (axes, shape, None)
 
 

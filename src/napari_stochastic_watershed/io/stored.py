@@ -120,4 +120,6 @@ class Stored:
             )
         for at, axis in zip(unnamed, free, strict=False):
             letters[at] = axis
+            if shape[at] > 1:
+                notify(f"{self.path.name} has {shape[at]} unnamed planes, read as z. For a movie, give --axes.")
         return "".join(letters)
