@@ -1,5 +1,6 @@
 """The `stochastic-watershed` command. Everything heavy is imported inside a command, so that help is instant."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,9 +47,7 @@ def demo(
     """Open napari on a segmented sample."""
     with _plain_errors():
         if output is None:
-            from .plugin.demo import open_demo
-
-            return open_demo()
+            return _open_window()
         from . import io
         from .workflow import samples
         from .workflow.recipe import Recipe
@@ -163,6 +162,17 @@ def fit(
             result = fit_examples(examples, with_channel(start, first, channel), partial=partial)
         with_unit(result.recipe, unit).save(output)
         typer.echo(f"{result}\nThe recipe is in {output}.")
+
+
+def _open_window() -> None:
+    way_on = "or add --output DIR to write the result to files."
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & os.environ.keys():
+        raise InputError(f"There is no screen to open napari on. Run this on a desktop, {way_on}")
+    try:
+        from .plugin.demo import open_demo
+    except ImportError as error:
+        raise InputError(f"napari cannot open: {error}. Install this package's `pyqt` extra, {way_on}") from error
+    open_demo()
 
 
 def _run(batch: Any, job: Any) -> None:

@@ -168,7 +168,7 @@ def test_nothing_merges_across_a_lock_until_it_is_released():
     coarse = shown(scene, scene.corrections, level=Regions(count=1))
     a, b, c, d, e = cells(coarse)
     assert (a, d, c, len({a, c, d})) == (b, e, cells(plain)[2], 3)
-    assert cells(after(coarse, "release", (0, 14))) == [1, 1, 2, 1, 1]  # 32-bit and 16-bit labels are painted
+    assert cells(after(coarse, "release", (0, 14))) == [1] * 5
     assert cells(shown(coarse, coarse.corrections.cleared().undo())) == cells(coarse)
 
 

@@ -60,6 +60,13 @@ def test_demo_writes_labels_and_a_picture(folder):
     assert PIL.Image.open("out/demo_overlay.png").size == labels.shape
 
 
+def test_demo_without_a_screen_names_the_way_on(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "linux")
+    for name in "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM":
+        monkeypatch.delenv(name, raising=False)
+    assert "--output DIR" in run("demo", 2)
+
+
 def test_help_loads_nothing_heavy():
     script = "import sys, napari_stochastic_watershed.cli; print({'numpy', 'numba', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
