@@ -6,11 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .basins import Labeling
+from .cuts import Cut
 from .fields import Field, MappedField
-from .graph import LENGTH, TOTAL, basin_pairs, border_one
+from .graph import LENGTH, PAIR, TOTAL, basin_pairs, border_one, find_borders, pass_pixels
 from .grid import Array
 from .hierarchy import Hierarchy
 from .jit import inline, kernel
+from .partition import Partition
 from .tables import label_sums
 
 _PIECES_PER_OBJECT, _FEWEST_PIECES, _MOST_PIECES = 12, 200, 4000
@@ -41,29 +44,34 @@ class Regrouping:
         # Parts of the mask never merge, so they do not count.
         below = max(len(hierarchy.weights) - int(wanted), hierarchy.contracted)
         table = hierarchy.tree.region_ids(below)[: partition.count + 1]
-        between = np.flatnonzero(np.not_equal(*table[basin_pairs(partition.borders)].T))
-        if not len(between):
+        borders = _borders_between(partition, table)
+        if not len(borders):
             return hierarchy
-        ids, ends = np.unique(table[basin_pairs(partition.borders)[between]], return_inverse=True)
+        ids, ends = np.unique(table[basin_pairs(borders)], return_inverse=True)
         pieces = np.full(int(table.max()) + 1, len(ids), np.int32)
         pieces[ids] = np.arange(len(ids))
         histograms = self._histograms(hierarchy, pieces[table], len(ids))
 
-        ends = np.sort(ends.reshape(-1, 2))
-        _, lowest, index = np.unique(ends[:, 0] * len(ids) + ends[:, 1], return_index=True, return_inverse=True)
-        sums, lengths = (np.bincount(index, partition.borders[between, column]) for column in (TOTAL, LENGTH))
+        sums, lengths = borders[:, TOTAL], borders[:, LENGTH].astype(float)
         mean = partition.relief_sums.sum() / partition.areas.sum()
         totals = sums / (border_one(partition.space, partition.offsets) * (mean or 1.0))
         kept, costs = np.empty(len(ids), np.int64), np.empty(len(ids))
-        tables = ends[lowest], totals, lengths, between[lowest], np.sqrt(histograms), histograms.sum(axis=1)
+        tables = (
+            ends.reshape(-1, 2),
+            totals,
+            lengths,
+            np.arange(len(borders)),
+            np.sqrt(histograms),
+            histograms.sum(axis=1),
+        )
         count = _merge_cheapest(
-            *tables, unit, self.size_weight, np.empty(len(lowest)), np.full(len(ids), -1), kept, costs
+            *tables, unit, self.size_weight, np.empty(len(borders)), np.full(len(ids), -1), kept, costs
         )
 
         costs = np.maximum.accumulate(costs[:count])
         finer = hierarchy.weights[:below]
         costs = np.append(finer * (costs[0] / (hierarchy.weights[below] or 1.0)), costs)
-        forest = np.concatenate([hierarchy.forest[:below], partition.borders[kept[:count], :TOTAL]])
+        forest = np.concatenate([hierarchy.forest[:below], borders[kept[:count], :TOTAL]])
         return Hierarchy(partition, forest, np.maximum.accumulate(costs / (1 + costs)), contracted=hierarchy.contracted)
 
     def _histograms(self, hierarchy: Hierarchy, pieces: Array, count: int) -> Array:
@@ -72,6 +80,18 @@ class Regrouping:
         cells = MappedField(lambda basins, bins: starts[basins] + bins, partition.labels, self.bins, dtype=np.int32)
         histograms = label_sums(partition.space, cells, (count + 1) * self.bin_count - 1).reshape(count + 1, -1)[:-1]
         return np.ascontiguousarray(histograms[:, histograms.any(axis=0)], float)
+
+
+def _borders_between(partition: Partition, pieces: Array) -> Array:
+    """The graph of the pieces, far smaller than the basins'. Each border names the two basins at its pass."""
+    labels = Cut(partition.labels, pieces)
+    areas = np.bincount(pieces, partition.areas)
+    borders = find_borders(
+        partition.space, Labeling(labels, areas), partition.relief(), partition.offsets, partition.heights
+    )
+    pixels = pass_pixels(borders, partition.grid.extent, partition.offsets)
+    borders[:, PAIR] = np.sort(partition.labels.take(pixels.reshape(-1)).reshape(-1, 2)).view(np.int64)[:, 0]
+    return borders
 
 
 def histogram_bins(channels: Sequence[Field], ranges: Sequence[tuple[float, float, int]]) -> tuple[Field, int]:
