@@ -45,7 +45,7 @@ def measure(viewer, dock, feature, image):
     with tempfile.TemporaryDirectory() as folder:
         tifffile.imwrite(path := Path(folder) / "a.tif", image, imagej=True, metadata={"axes": "ZYX"[-image.ndim :]})
         options = ["segment", "--preset", feature] if recipe else ["colors", "--classes", 2]
-        times = [best_time(in_python, repeats=2, patience=2), run_process([*COMMAND, *options, path, "-o", folder])[0]]
+        times = [best_time(in_python, repeats=2, patience=20), run_process([*COMMAND, *options, path, "-o", folder])[0]]
     return [*times, in_dock(viewer, dock, image, recipe)] if recipe else times
 
 
