@@ -149,6 +149,11 @@ def test_huge_lazy_array_is_refused_unread(function):
         function(Unreadable())
 
 
+def test_refusal_gives_a_plain_number():
+    with pytest.raises(sw.InputError, match="about 112,000 GB"):
+        sw.build_hierarchy(np.broadcast_to(0, (20_000,) * 3))
+
+
 def test_more_regions_than_16_bits_hold():
     checkers = np.indices((400, 400)).sum(axis=0) % 2
     assert len(np.unique(sw.build_hierarchy(checkers).reevaluate(sw.Germs()).cut(regions=70_000))) == 70_000

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from ..core.feedback import InputError, TooLargeError
 from ..core.fields import Field, box_shape
-from ..core.grid import Array, Grid, available_memory, require_memory
+from ..core.grid import Array, Grid, available_memory, gigabytes, require_memory
 from ..core.lazy import LazyImage
 from ..core.space import Space, block_runs
 from ..core.threads import thread_count
@@ -79,8 +79,8 @@ class BlockSpace(Space):
         needed, free = bytes_per_pixel * self.grid.size, shutil.disk_usage(self.scratch.path).free
         if needed > free:
             raise TooLargeError(
-                f"In blocks, this image needs about {needed / 1e9:,.3g} GB on disk in {self.scratch.path.parent}, "
-                f"and {free / 1e9:,.3g} GB is free. Free some space, use a folder on another disk, or crop the image."
+                f"In blocks, this image needs about {gigabytes(needed)} on disk in {self.scratch.path.parent}, "
+                f"and {gigabytes(free)} is free. Free some space, use a folder on another disk, or crop the image."
             )
 
     def map(self, task: Callable[[int], Result], tiles: Sequence[int] | None = None) -> list[Result]:
