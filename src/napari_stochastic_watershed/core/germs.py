@@ -133,7 +133,9 @@ class Germs:
             chords = ball_chords(grid, self.radius) if self.radius else footprint_chords(grid, self.footprint)
             fits = Spans(tree).under_footprint(partition.labels, chords)
             sizes = label_sums(partition.space, fits, tree.size, density)[:-1]
-        return (tree.areas if sizes is partition.areas else tree.accumulate(sizes)).take(tree.children) / total
+        shares = tree.sides(tree.areas if sizes is partition.areas else tree.accumulate(sizes))
+        shares /= total
+        return shares
 
     def _density(self, hierarchy: Hierarchy) -> Field:
         partition = hierarchy.partition
@@ -151,7 +153,7 @@ class Germs:
         if self.measure == "volume":
             return hierarchy.weights[:, None] / (hierarchy.weights[-1] or 1.0)
         tree, heights = hierarchy.tree, hierarchy.partition.heights
-        means = tree.accumulate(hierarchy.partition.relief_sums).take(tree.children) / tree.areas.take(tree.children)
+        means = tree.sides(tree.accumulate(hierarchy.partition.relief_sums) / np.maximum(tree.areas, 1))
         passes = (pass_values(hierarchy.forest) - heights.low) / heights.span
         return np.maximum(passes[:, None] - means, 0)
 
@@ -159,7 +161,7 @@ class Germs:
 def _typical(hierarchy: Hierarchy, levels: Array, objects: float) -> float:
     """The median level of as many contours as there are objects: those whose lesser side has the most area × level."""
     tree = hierarchy.tree
-    volumes = tree.areas.take(tree.children) * levels
+    volumes = tree.sides(tree.areas) * levels
     lesser = np.minimum(volumes[:, 0], volumes[:, 1])
     least = np.partition(lesser, rank := max(0, len(lesser) - math.ceil(objects)))[rank]
     chosen = levels[(lesser >= least) & (lesser > 0)]

@@ -100,15 +100,16 @@ class Hierarchy:
 
     def reweighted(self, weights: Array, odds: Array | None = None) -> "Hierarchy":
         """The same forest, sorted by `odds` or else by the new weights. Equal ones keep their order."""
-        keys = (weights if odds is None else odds).copy()
-        keys[: self.contracted] = -np.inf
+        keys = weights if odds is None else odds
+        if self.contracted:
+            keys = np.append(np.full(self.contracted, -np.inf), keys[self.contracted :])
         order = row_order(sortable(keys)[:, None])
         weights = take_rows(weights, order)
         weights[: self.contracted] = 0
         return Hierarchy(
             self.partition,
             take_rows(self.forest, order),
-            np.maximum.accumulate(weights),
+            np.maximum.accumulate(weights, out=weights),
             odds=None if odds is None else take_rows(keys, order),
             contracted=self.contracted,
         )

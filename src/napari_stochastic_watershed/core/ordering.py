@@ -4,13 +4,19 @@ import numpy as np
 
 from .grid import Array
 from .jit import inline, kernel
-from .threads import map_threads, shares
+from .threads import map_threads, split
+
+#: Temporaries this small are reused. Fresh pages for whole columns would cost more than the work on them.
+_BATCH = 1 << 16
 
 
 def sortable(values: Array) -> Array:
     """int64 keys in the order of the float64 values."""
     bits = (values + 0.0).view(np.int64)  # adding 0 turns -0 into +0
-    return bits ^ ((bits >> 63) & np.iinfo(np.int64).max)
+    for start in range(0, len(bits), _BATCH):
+        part = bits[start : start + _BATCH]
+        part ^= (part >> 63) & np.iinfo(np.int64).max
+    return bits
 
 
 def row_order(table: Array, columns: range | None = None) -> Array:
@@ -25,7 +31,8 @@ def row_order(table: Array, columns: range | None = None) -> Array:
     packed = first >> dropped
     packed -= least >> dropped
     packed <<= index_bits
-    packed |= np.arange(len(table))
+    for start in range(0, len(table), _BATCH):
+        packed[start : start + _BATCH] |= np.arange(start, min(start + _BATCH, len(table)))
     packed.view(np.uint64).sort()
     _settle_ties(packed, index_bits, table, columns.start, columns.stop, np.empty_like(packed))
     return packed
@@ -34,7 +41,8 @@ def row_order(table: Array, columns: range | None = None) -> Array:
 def take_rows(table: Array, rows: Array) -> Array:
     """`table[rows]` on all threads, since scattered rows keep a core waiting for memory."""
     out = np.empty((len(rows), *table.shape[1:]), table.dtype)
-    map_threads(lambda share: table.take(rows[share], axis=0, out=out[share], mode="clip"), shares(len(rows)))
+    batches = split(len(rows), len(rows) // _BATCH + 1)
+    map_threads(lambda batch: table.take(rows[batch], axis=0, out=out[batch], mode="clip"), batches)
     return out
 
 

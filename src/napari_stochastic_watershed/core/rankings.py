@@ -34,11 +34,11 @@ class Extinction:
         on_relief = hierarchy.above_floors and self.attribute != "area"
         floors = partition.floors if on_relief else np.zeros(partition.count + 1)
         if self.attribute == "dynamics":
-            lakes = levels - tree.accumulate(floors, MINIMUM).take(tree.children)
+            lakes = levels - tree.sides(tree.accumulate(floors, MINIMUM))
         else:
-            lakes = tree.areas.take(tree.children)
+            lakes = tree.sides(tree.areas)
             if self.attribute == "volume":
-                lakes = lakes * levels - tree.accumulate(floors * partition.areas).take(tree.children)
+                lakes = lakes * levels - tree.sides(tree.accumulate(floors * partition.areas))
             lakes *= partition.grid.pixel_size
         first = partition.count + 1
         _unmerge_ties(tree.children, first, hierarchy.contracted, hierarchy.weights.copy(), hierarchy.odds, lakes)
@@ -68,7 +68,7 @@ class MinimumSize:
         check_number("size", self.size)
 
     def apply(self, hierarchy: Hierarchy) -> Hierarchy:
-        sides = hierarchy.tree.areas.take(hierarchy.tree.children)
+        sides = hierarchy.tree.sides(hierarchy.tree.areas)
         pixels = self.size / hierarchy.partition.grid.pixel_size * (1 - 1e-12)
         gone = np.minimum(sides[:, 0], sides[:, 1]) < pixels
         gone[: hierarchy.contracted] = True

@@ -105,7 +105,7 @@ def _bits(counts: Array) -> Array:
 def _totals(tree: Tree, values: Array) -> Array:
     """The sum over the regions that exist after 0, 1, ... merges, of a value for each node."""
     values = values.astype(float)
-    changes = values[tree.basins + 1 :] - values.take(tree.children).sum(axis=1)
+    changes = values[tree.basins + 1 :] - tree.sides(values).sum(axis=1)
     return np.cumsum(np.append(values[: tree.basins + 1].sum(), changes))
 
 

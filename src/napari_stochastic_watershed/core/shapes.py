@@ -23,7 +23,7 @@ class Roundness:
 
     def apply(self, hierarchy: Hierarchy) -> Hierarchy:
         tree, misfits = hierarchy.tree, _misfits(hierarchy) + _USUAL_MISFIT
-        apart = np.average(misfits.take(tree.children), axis=1, weights=tree.areas.take(tree.children))
+        apart = np.average(tree.sides(misfits), axis=1, weights=tree.sides(tree.areas))
         return hierarchy.reweighted(hierarchy.weights * np.minimum(misfits[tree.basins + 1 :] / apart, _GREATEST_GAIN))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from .grid import Array
 from .jit import Integer, inline, kernel
+from .ordering import take_rows
 from .prefetch import prefetch
 
 SUM, MINIMUM, MAXIMUM = range(3)
@@ -21,7 +22,8 @@ def spanning_forest(pairs: Array) -> Array:
     if len(pairs) == 0:
         return np.empty(0, np.int64)
     least = pairs.min()  # a tile's basins span few of all the ids
-    kept, _ = _merge(pairs - least, int(pairs.max() - least))
+    pairs = pairs - least if least > 1 else pairs
+    kept, _ = _merge(pairs, int(pairs.max()))
     return kept
 
 
@@ -50,6 +52,10 @@ class Tree:
         _accumulate(self.children, totals, how)
         return totals
 
+    def sides(self, values: Array) -> Array:
+        """(m, 2): the values of the two nodes that each edge joins."""
+        return take_rows(values, self.children.reshape(-1)).reshape(-1, 2)
+
     @cached_property
     def areas(self) -> Array:
         """The pixel count of each node."""
@@ -58,6 +64,8 @@ class Tree:
     @cached_property
     def roots(self) -> Array:
         """The top node of each part of the forest."""
+        if len(self.edges) == self.basins - 1:
+            return np.array([self.size - 1])
         is_root = np.ones(self.size, bool)
         is_root[0] = is_root[self.children] = False
         roots = np.flatnonzero(is_root)
