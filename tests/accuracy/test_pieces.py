@@ -12,13 +12,13 @@ from skimage.measure import block_reduce, regionprops
 import napari_stochastic_watershed as sw
 from napari_stochastic_watershed.core.distance import distance_map
 from napari_stochastic_watershed.core.estimates import noise_gain, noise_level, two_classes
-from napari_stochastic_watershed.core.fields import ArrayField
+from napari_stochastic_watershed.core.fields import ArrayField, block_runs
 from napari_stochastic_watershed.core.grid import Grid
 from napari_stochastic_watershed.core.lattice import Lattice
 from napari_stochastic_watershed.core.regrouping import Regrouping
 from napari_stochastic_watershed.core.sampling import Sample
 from napari_stochastic_watershed.core.shapes import Roundness
-from napari_stochastic_watershed.core.space import Space, block_runs
+from napari_stochastic_watershed.core.space import Space
 from napari_stochastic_watershed.core.specks import Despeckled, flip_small_parts
 
 
@@ -28,7 +28,7 @@ def tiled(draw):
     shape = draw(st.lists(st.integers(3, 11), min_size=2, max_size=3))
     grid = Grid.of(shape, [draw(st.sampled_from([0.5, 1, 2])) for _ in shape])
     values = np.random.default_rng(draw(st.integers(0, 999))).random(shape, np.float32)
-    return Space(grid, block_runs(grid, draw(st.tuples(*[st.integers(2, 11)] * 3)))), values
+    return Space(grid, block_runs(grid.extent, draw(st.tuples(*[st.integers(2, 11)] * 3)))), values
 
 
 def field(space, values):

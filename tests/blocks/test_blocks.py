@@ -15,9 +15,9 @@ import napari_stochastic_watershed as sw
 from napari_stochastic_watershed.blocks import LazyImage
 from napari_stochastic_watershed.core.build import find_partition, link_partition
 from napari_stochastic_watershed.core.feedback import collecting_notices
-from napari_stochastic_watershed.core.fields import ArrayField, SourceField
+from napari_stochastic_watershed.core.fields import ArrayField, SourceField, block_runs
 from napari_stochastic_watershed.core.grid import Grid
-from napari_stochastic_watershed.core.space import Space, block_runs
+from napari_stochastic_watershed.core.space import Space
 from napari_stochastic_watershed.core.tables import value_range
 from napari_stochastic_watershed.workflow import recipe as parts
 
@@ -41,7 +41,7 @@ def build_in(space, scene, dissimilarity):
 @given(scenes(), st.tuples(*[st.integers(1, 8)] * 3), st.sampled_from(["pass", "mean", "average"]))
 def test_any_tiling_gives_identical_results(scene, sides, dissimilarity):
     grid = Grid.of(scene.relief.shape)
-    tiled = build_in(Space(grid, block_runs(grid, sides)), scene, dissimilarity)
+    tiled = build_in(Space(grid, block_runs(grid.extent, sides)), scene, dissimilarity)
     whole = scene.build(dissimilarity=dissimilarity)
     for ours, expected in zip(everything(tiled, scene), everything(whole, scene), strict=True):
         np.testing.assert_array_equal(ours, expected)

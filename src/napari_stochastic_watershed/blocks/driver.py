@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core.feedback import InputError, TooLargeError
-from ..core.fields import Field, box_shape
+from ..core.fields import Field, block_runs, box_shape
 from ..core.grid import Array, Grid, available_memory, gigabytes, require_memory
 from ..core.lazy import LazyImage
-from ..core.space import Space, block_runs
+from ..core.space import Space
 from ..core.threads import thread_count
 from .scheduling import Cluster, LocalThreads
 from .scratch import DiskField, Folder
@@ -65,7 +65,7 @@ class BlockSpace(Space):
                 f"Blocks of side {side} do not suit an image of shape {grid.shape}. Try 256, or 2048 in 2D."
             )
         require_memory(block * _TASK_BYTES_PER_PIXEL, f"A block of side {side}", "Use smaller blocks.", self.budget)
-        super().__init__(grid, block_runs(grid, (side,) * 3))
+        super().__init__(grid, block_runs(grid.extent, (side,) * 3))
         workers = max(1, min(thread_count(), self.budget // 2 // (block * _TASK_BYTES_PER_PIXEL)))
         self.scratch = Folder(blocks.scratch)
         self.run_tasks = LocalThreads(workers) if blocks.scheduler is None else Cluster(blocks.scheduler)

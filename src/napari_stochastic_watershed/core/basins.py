@@ -8,10 +8,10 @@ from .descent import CODE_BITS, FLAT, NEIGHBORS, OUTSIDE, PIT, find_descent
 from .feedback import InputError, stage
 from .fields import Field, MappedField, box_corner, grow, relative
 from .grid import Array, Triple
-from .jit import Integer, inline, kernel
+from .jit import Integer, kernel
 from .space import Space
 from .tables import label_sums, look_up
-from .tree import find_root
+from .tree import unite
 
 _NO_SEAT = np.iinfo(np.int64).max
 _BYTES_PER_PIECE = 64
@@ -107,12 +107,6 @@ def _distinct(values: Array) -> Array:
     return np.unique(values[np.append(True, values[1:] != values[:-1])])
 
 
-@inline
-def _unite(parents: Array, a: int, b: int) -> None:
-    a, b = find_root(parents, a), find_root(parents, b)
-    parents[max(a, b)] = min(a, b)
-
-
 @kernel
 def _point(codes: Array, routes: Array, corner: Triple, offsets: Array, moves: Array, labels: Array) -> None:
     """Write the index of each pixel's parent. The pixels of a flat minimum lead to its first one."""
@@ -145,7 +139,7 @@ def _point(codes: Array, routes: Array, corner: Triple, offsets: Array, moves: A
                     for i in range(max(0, -dx), min(width, width - dx)):
                         touches = (code_at[np.uint64(row + i)] == FLAT) & (code_at[np.uint64(there + i)] == FLAT)
                         if touches > touched:
-                            _unite(parents, start + i, start + i + moves[k])
+                            unite(parents, start + i, start + i + moves[k])
                         touched = touches
 
 
@@ -237,7 +231,7 @@ def _inherit(labels: Array, areas: Array) -> None:
 @kernel
 def _unite_all(parents: Array, first: Array, second: Array) -> None:
     for i in range(len(first)):
-        _unite(parents, first[i], second[i])
+        unite(parents, first[i], second[i])
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Fields: images on the three kernel axes that are read one box at a time, wherever they are kept."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,6 +35,13 @@ def grow(box: Box, halo: Triple, extent: Triple) -> Box:
     """Widen a box on every side, as far as the image goes."""
     sides = zip(box, halo, extent, strict=True)
     return tuple(slice(max(side.start - reach, 0), min(side.stop + reach, length)) for side, reach, length in sides)
+
+
+def block_runs(shape: Sequence[int], sides: Sequence[int]) -> list[list[slice]]:
+    return [
+        [slice(start, min(start + side, length)) for start in range(0, length, side)]
+        for length, side in zip(shape, sides, strict=True)
+    ]
 
 
 def kernel_ready(array: Any, dtype: DTypeLike) -> Array:

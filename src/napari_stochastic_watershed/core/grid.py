@@ -17,6 +17,9 @@ Array: TypeAlias = NDArray[Any]
 Spacing: TypeAlias = float | Sequence[float] | Array | None
 Triple: TypeAlias = tuple[int, ...]
 
+#: Label images are int32.
+LARGEST_LABEL = 2**31 - 1
+
 # A plane is laid out as (y, 1, x), so that slabs of the first axis serve 2D and 3D alike.
 _KERNEL_AXES = {0: (), 1: (2,), 2: (0, 2), 3: (0, 1, 2)}
 

@@ -8,7 +8,7 @@ import numpy as np
 from .basins import find_components
 from .feedback import InputError, notify
 from .fields import Box, Field, SourceField, box_corner, box_shape
-from .grid import Array, Grid
+from .grid import LARGEST_LABEL, Array, Grid
 from .partition import Partition
 from .space import Space
 
@@ -91,7 +91,7 @@ def _markers(count: int | np.integer[Any]) -> str:
 
 
 def _checked_labels(labels: Array) -> Array:
-    valid = (labels >= BACKGROUND) & (labels <= np.iinfo(np.int32).max) & (labels == np.floor(labels))
+    valid = (labels >= BACKGROUND) & (labels <= LARGEST_LABEL) & (labels == np.floor(labels))
     if not valid.all():
         raise InputError(
             f"A marker has the label {labels[~valid][0]}. Use whole numbers below 2³¹: 0 for none, -1 for background."

@@ -37,13 +37,6 @@ def slab_runs(grid: Grid) -> list[list[slice]]:
     return [split(grid.extent[0], count), [slice(0, grid.extent[1])], [slice(0, grid.extent[2])]]
 
 
-def block_runs(grid: Grid, sides: Triple) -> list[list[slice]]:
-    return [
-        [slice(start, min(start + side, length)) for start in range(0, length, side)]
-        for length, side in zip(grid.extent, sides, strict=True)
-    ]
-
-
 class Space:
     """Fields in memory, tiles on threads."""
 

@@ -8,6 +8,7 @@ from .fields import Box, Field, grow, kernel_ready, relative
 from .grid import Array, Triple
 from .jit import inline, kernel
 from .space import Space
+from .tree import unite
 
 
 class Despeckled(Field):
@@ -79,14 +80,6 @@ def flip_small_parts(
     return space.compute(flip, mask, dtype=bool, halo=halo)
 
 
-@inline
-def _root(parents: Array, run: int) -> int:
-    while parents[run] != run:
-        parents[run] = parents[parents[run]]
-        run = parents[run]
-    return run
-
-
 @kernel
 def _flip(
     flat: Array,
@@ -110,8 +103,7 @@ def _flip(
                 first += 1
             other = first
             while starts[other] < stops[run] - stride:
-                a, b = _root(parents, run), _root(parents, other)
-                parents[max(a, b)] = min(a, b)
+                unite(parents, run, other)
                 other += 1
     for run in range(len(starts)):
         root = parents[run] = parents[parents[run]]

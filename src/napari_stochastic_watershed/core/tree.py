@@ -104,11 +104,18 @@ class Tree:
 
 
 @inline
-def find_root(parents: Array, node: Integer) -> Integer:
+def _root(parents: Array, node: Integer) -> Integer:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]
     return node
+
+
+@inline
+def unite(parents: Array, a: Integer, b: Integer) -> None:
+    """Join two sets under the lower root, so that a root precedes its members."""
+    a, b = _root(parents, a), _root(parents, b)
+    parents[max(a, b)] = min(a, b)
 
 
 @inline
@@ -167,13 +174,13 @@ def _number(children: Array, areas: Array, merged: int, parts: int, ids: Array) 
 @kernel
 def _grow_markers(edges: Array, parents: Array, owners: Array) -> None:
     for edge in range(len(edges)):
-        a, b = find_root(parents, edges[edge, 0]), find_root(parents, edges[edge, 1])
+        a, b = _root(parents, edges[edge, 0]), _root(parents, edges[edge, 1])
         if owners[a] == 0 and (owners[b] != 0 or b < a):
             parents[a] = b
         elif owners[b] == 0:
             parents[b] = a
     for node in range(len(owners)):
-        owners[node] = owners[find_root(parents, np.uint32(node))]
+        owners[node] = owners[_root(parents, np.uint32(node))]
 
 
 @kernel

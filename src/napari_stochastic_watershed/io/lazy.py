@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..core.feedback import InputError
-from ..core.fields import Box
+from ..core.fields import Box, block_runs
 from ..core.grid import Array
 from ..core.lazy import LazyArray
 
@@ -46,11 +46,7 @@ def take(data: Any, axis: int, pick: int | slice) -> Any:
 
 def boxes(shape: Sequence[int], block: Sequence[int]) -> list[Box]:
     """Blocks that tile a shape, in raster order."""
-    runs = [
-        [slice(start, min(start + side, length)) for start in range(0, length, side)]
-        for length, side in zip(shape, block, strict=True)
-    ]
-    return list(product(*runs))
+    return list(product(*block_runs(shape, block)))
 
 
 def cells(box: Box, chunks: Sequence[int]) -> Iterable[tuple[int, ...]]:

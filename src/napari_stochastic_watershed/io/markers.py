@@ -9,11 +9,11 @@ import numpy as np
 
 from ..core.feedback import InputError, notify
 from ..core.fields import Box
-from ..core.grid import Array
+from ..core.grid import LARGEST_LABEL, Array
 from ..core.lazy import LazyArray
 from .images import is_image, is_zarr, open_stored, stem, visible_entries
 from .lazy import boxes, chunk_shape, take
-from .points import LARGEST_LABEL, read_points
+from .points import read_points
 from .record import Image
 from .stored import UNKNOWN
 

@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from ..core.feedback import InputError, notify
-from ..core.grid import Array
+from ..core.grid import LARGEST_LABEL, Array
 from .record import Image
 from .tables import Table, parse_number, read_table
 from .units import length_ratio, unit_symbol
 
-LARGEST_LABEL = 2**31 - 1
 _NUMBERED = re.compile(r"(?:axis|centroid)-?([0-9])")
 _FIJI_PAIRS = (("x", "y"), ("xm", "ym"))
 _FIJI_ROUNDING = 0.00051

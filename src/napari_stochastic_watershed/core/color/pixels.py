@@ -7,7 +7,7 @@ import numpy as np
 
 from ..feedback import InputError, notify
 from ..grid import Array
-from ..jit import kernel
+from ..jit import inline, kernel
 from ..threads import map_threads, split
 
 SAMPLE = 1 << 15
@@ -131,3 +131,14 @@ def _add_totals(flat: Array, starts: Array, step: int, labels: Array, start: int
                 totals[label, channel] += total
             totals[label, -1] += end - start
         start = end
+
+
+@inline
+def squared_distances(values: Array, start: int, count: int, color: Array, out: Array) -> None:
+    """From `count` consecutive pixels to one color, a channel at a time so that the loops vectorize."""
+    for i in range(count):
+        out[i] = 0
+    for channel in range(len(values)):
+        row, center = values[channel, start:], color[channel]
+        for i in range(count):
+            out[i] += (row[i] - center) * (row[i] - center)

@@ -11,6 +11,7 @@ from ..jit import kernel
 from ..threads import map_threads, shares, split
 from .clusters import nearest
 from .growth import borders
+from .pixels import squared_distances
 from .planes import Planes
 from .seeds import transition_spans
 
@@ -64,12 +65,7 @@ def _doubt(
         for i in range(len(block)):
             least[i], own[i] = np.inf, 0
         for label in range(1, len(means)):
-            for i in range(len(block)):
-                squares[i] = 0
-            for channel in range(len(values)):
-                row, mean = values[channel, first + start :], means[label, channel]
-                for i in range(len(block)):
-                    squares[i] += (row[i] - mean) * (row[i] - mean)
+            squared_distances(values, first + start, len(block), means[label], squares)
             for i in range(len(block)):
                 square, before = squares[i], own[i]
                 least[i], own[i] = min(least[i], square), square if held[i] == label else before

@@ -6,6 +6,7 @@ from ..grid import Array
 from ..jit import inline, kernel
 from ..threads import map_threads, shares
 from .clusters import nearest, separations
+from .pixels import squared_distances
 
 MOST_CLASSES = 100  # a grade must fit in a byte
 _LIKELY = 0.9  # the greatest ratio of the distances to the nearest and the second nearest class
@@ -103,12 +104,7 @@ def _grade(
         for i in range(len(out)):
             least[i] = second[i] = np.inf
         for k in range(len(centers)):
-            for i in range(len(out)):
-                squares[i] = 0
-            for channel in range(len(values)):
-                row, center = values[channel, first + start :], centers[k, channel]
-                for i in range(len(out)):
-                    squares[i] += (row[i] - center) * (row[i] - center)
+            squared_distances(values, first + start, len(out), centers[k], squares)
             own_label, own_limit = np.float32(2 * k + 2), steepest[k]
             for i in range(len(out)):
                 square, best, runner_up = squares[i], least[i], second[i]

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..feedback import InputError, TooLargeError, notify, stage
 from ..grid import Array, Grid, Spacing, as_array, require_memory, spatial_shape
+from ..markers import BACKGROUND
 from .clusters import nearest
 from .growth import OUTSIDE, grow
 from .methods import Seeding, seed_as_printed, seed_robustly
@@ -18,7 +19,6 @@ from .polish import polish
 from .result import ColorSegmentation
 from .seeds import MOST_CLASSES
 
-_BACKGROUND = -1
 _HIGHEST_MARKER = 65535
 _WAY_ON = "Crop the image, or use a coarser level of its pyramid."
 
@@ -172,7 +172,7 @@ def _read_markers(markers: Any, planes: Planes, *, required: bool) -> Array | No
         from scipy.ndimage import label
 
         marks = label(marks)[0]
-    if not _BACKGROUND <= marks.min() <= marks.max() <= _HIGHEST_MARKER or (
+    if not BACKGROUND <= marks.min() <= marks.max() <= _HIGHEST_MARKER or (
         marks.dtype.kind == "f" and np.any(marks % 1)
     ):
         raise InputError(
@@ -216,7 +216,7 @@ def _grow_classes(
     if marks is not None:
         seeds = marks if replace else np.where(marks, marks, _numbered_seeds(pixels, seeding))
         highest = max(int(seeds.max()), 0)
-        start = np.where(seeds == _BACKGROUND, np.int32(highest + 1), seeds)
+        start = np.where(seeds == BACKGROUND, np.int32(highest + 1), seeds)
     if inside is not None:
         start = np.where(inside.reshape(grid.extent), start, np.int32(OUTSIDE))
     with stage("Growing classes"):

@@ -6,14 +6,13 @@ from itertools import pairwise
 import numpy as np
 
 from ...core.fields import group_indices
-from ...core.grid import Array, Grid
+from ...core.grid import LARGEST_LABEL, Array, Grid
 from .runs import Runs
 from .scene import Scene
 from .state import Corrections, Edits, Hold, Mark
 
 #: The tables, with their numbers of columns.
 TABLES = {"marks": 3, "runs": 2, "reviewed": 2, "reserved": 1}
-_LARGEST_LABEL = 2**31 - 1
 
 
 def to_tables(corrections: Corrections) -> dict[str, Array]:
@@ -44,7 +43,7 @@ def from_tables(tables: dict[str, Array], shape: tuple[int, ...], count: int) ->
     require(np.all((holds == Hold.LOCKED) | ((holds < Hold.LOCKED) & (labels > 0))), "an unknown hold")
     require(len(np.unique(labels[labels > 0])) == np.count_nonzero(labels), "one label twice")
     require(
-        np.all((reserved > 0) & (reserved <= _LARGEST_LABEL)) and np.isin(labels, [0, *reserved]).all(), "bad labels"
+        np.all((reserved > 0) & (reserved <= LARGEST_LABEL)) and np.isin(labels, [0, *reserved]).all(), "bad labels"
     )
     in_rows = (lengths > 0) & (lengths <= grid.extent[2] - starts % grid.extent[2]) & (starts < grid.size)
     require(in_rows.all() and np.all(tables["reviewed"] < grid.size), "pixels outside the image")
