@@ -155,6 +155,15 @@ def test_colors(folder):
     assert "cannot run in blocks" in run("colors large.tif --output out --classes 2 --memory 1MB", 1)
 
 
+def test_channels_of_one_name_each_get_a_column(folder):
+    channels = np.stack([texture(seed=seed) for seed in range(2)])
+    tifffile.imwrite("in/a.tif", channels, ome=True, metadata={"axes": "CYX", "Channel": {"Name": ["GFP", "GFP"]}})
+    run("colors in --output colors --classes 2 --table")
+    segment("--table")
+    for table in "colors/a_classes.csv", "out/a_objects.csv":
+        assert '"mean_0_GFP","mean_1_GFP"' in (folder / table).read_text("utf-8-sig")
+
+
 def test_fit_saves_a_recipe_that_is_closer_to_the_labels(folder):
     truth = EDGES.replace(level=Regions(count=4)).run(texture())
     (folder / "truth").mkdir()

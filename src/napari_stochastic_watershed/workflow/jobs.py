@@ -177,8 +177,7 @@ class ColorJob(Job):
         needed = color_memory((*image.spatial_shape, image.channel_count), image.data.dtype)
         way_on = "Color classes grow over the whole image, so they cannot run in blocks. Crop it, or allow more memory."
         require_memory(needed, "Color segmentation", way_on, self.memory)
-        names = image.channel_names or map(str, range(image.channel_count))
-        columns = [f"mean_{name}" for name in names]
+        columns = [f"mean_{name}" for name in _column_names(image)]
         tables: list[dict[str, Array]] = []
         shown: list[Any] = []
 
@@ -237,10 +236,14 @@ def _array(pipeline: Pipeline, values: Field) -> Any:
     return LazyImage(values, pipeline.grid) if in_blocks else pipeline.space.result(values)
 
 
-def _objects(image: io.Image, pipeline: Pipeline, recipe: Recipe, labels: Field) -> dict[str, Array]:
+def _column_names(image: io.Image) -> tuple[str, ...]:
+    """A distinct name for each channel, also where the file repeats one."""
     names = image.channel_names or tuple(map(str, range(image.channel_count)))
-    if len(set(names)) < len(names):
-        names = tuple(f"{index}_{name}" for index, name in enumerate(names))
+    return names if len(set(names)) == len(names) else tuple(f"{index}_{name}" for index, name in enumerate(names))
+
+
+def _objects(image: io.Image, pipeline: Pipeline, recipe: Recipe, labels: Field) -> dict[str, Array]:
+    names = _column_names(image)
     space = copy(pipeline.space)
     space.grid = Grid.of(image.spatial_shape, image.spacing)  # the table is in the file's unit, not the recipe's
     return measure_objects(
