@@ -1,4 +1,4 @@
-"""Every example in the manual and in the docstrings runs."""
+"""Every example runs: in the manual, in the released manual, and in the docstrings."""
 
 import doctest
 import importlib
@@ -10,6 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RELEASED = sorted((ROOT / "tests" / "released" / "manual").glob("*.txt"))
 SOURCES = [path for path in sorted((ROOT / "src").rglob("*.py")) if ">>> " in path.read_text("utf-8")]
 
 
@@ -19,7 +20,7 @@ def blocks(page, language):
 
 def pages_with(language):
     return pytest.mark.parametrize(
-        "page", [page for page in PAGES if blocks(page, language)], ids=lambda page: page.name
+        "page", [page for page in PAGES + RELEASED if blocks(page, language)], ids=lambda page: page.name
     )
 
 

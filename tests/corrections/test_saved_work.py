@@ -19,7 +19,7 @@ from napari_stochastic_watershed.workflow.recipe import Input, Recipe, Regions
 from napari_stochastic_watershed.workflow.reliefs import Membranes
 from napari_stochastic_watershed.workflow.saved_work import FrameWork, ImageInfo, SavedWork, fingerprint
 
-VERSION_1 = Path(__file__).with_name("version-1.watershed")
+VERSION_1 = Path(__file__).parents[1] / "released" / "work" / "python.watershed"
 MASK = "../mask <b>é"
 
 
