@@ -19,8 +19,9 @@ from skimage import color, feature, filters, morphology, segmentation, transform
 from timing import hardware, header, row
 
 import napari_stochastic_watershed as sw
+from napari_stochastic_watershed.core.levels import Strength
+from napari_stochastic_watershed.core.steps.germs import Germs
 from napari_stochastic_watershed.workflow.fitting import fit_examples, read_examples
-from napari_stochastic_watershed.workflow.recipe import GermsStep, Strength
 
 
 def overlaps(result, truth):
@@ -188,8 +189,8 @@ def germs_table(sets):
     strengths = np.unique([*np.geomspace(1e-3, 0.1, 12), *np.arange(0.1, 1, 0.05), 0.99, 0.999, 0.9999])
     for name, examples, preset, measure in sets:
         recipe, table = sw.Recipe.preset(preset), []
-        plain = [step for step in recipe.steps if not isinstance(step, GermsStep)]
-        chains = recipe.steps, plain, [GermsStep(object_size="auto")]
+        plain = [step for step in recipe.steps if not isinstance(step, Germs)]
+        chains = recipe.steps, plain, [Germs(object_size="auto")]
         for example in examples:
             run = pipeline(example).run
             cuts = (recipe.replace(steps=steps, level=Strength(value=at)) for steps in chains for at in strengths)

@@ -21,9 +21,9 @@ from skimage import feature, filters, segmentation
 from timing import COMMAND, best_time, hardware, header, row, run_process, size_name
 
 import napari_stochastic_watershed as sw
-from napari_stochastic_watershed.core.graph import LENGTH, TOTAL, basin_pairs
-from napari_stochastic_watershed.core.linkage import average_linkage
-from napari_stochastic_watershed.core.threads import thread_count
+from napari_stochastic_watershed.core.hierarchy.graph import LENGTH, TOTAL, basin_pairs
+from napari_stochastic_watershed.core.hierarchy.linkage import average_linkage
+from napari_stochastic_watershed.core.tiles.threads import thread_count
 
 SHAPES = (2048, 2048), (256, 256, 256)
 GERMS = sw.Germs(100, measure="volume")

@@ -4,7 +4,7 @@ import images
 from timing import best_time, hardware, header, row, size_name
 
 import napari_stochastic_watershed as sw
-from napari_stochastic_watershed.core.threads import thread_count
+from napari_stochastic_watershed.core.tiles.threads import thread_count
 
 
 def seconds(relief, threads):

@@ -37,7 +37,7 @@ def run_process(arguments, **environment):
 
 
 def hardware():
-    from napari_stochastic_watershed.core.threads import thread_count
+    from napari_stochastic_watershed.core.tiles.threads import thread_count
 
     info = Path("/proc/cpuinfo")
     models = [line for line in info.read_text().splitlines() if "model name" in line] if info.exists() else []

@@ -22,10 +22,10 @@ FILES = {"pathlib", "tifffile", "zarr", "PIL", "dask"}
 MODULES = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in ROOT.rglob("*.py")}
 
 
-def imports(module, walk=ast.walk):
+def imports(module):
     """Our own modules by their name within the package, with a leading dot; others by their top-level name."""
     package = ".".join([ROOT.name, *module.split(".")[:-1]])
-    for node in walk(ast.parse(MODULES[module].read_text("utf-8"))):
+    for node in ast.walk(ast.parse(MODULES[module].read_text("utf-8"))):
         if isinstance(node, ast.Import | ast.ImportFrom):
             origin = (
                 resolve_name("." * node.level + (node.module or ""), package) + "." if hasattr(node, "level") else ""
@@ -47,9 +47,12 @@ def test_every_module_belongs_to_a_layer():
     assert {module.split(".")[0] for module in MODULES} == {*LOWER, "__init__"}
 
 
-def test_modules_import_no_cycle():
+def test_modules_import_no_cycle_even_inside_functions():
     def owner(name):
-        return name[1:] if name[1:] in MODULES else name[1:].rpartition(".")[0]
+        parts = name[1:].split(".")
+        names = (".".join([*parts[:end], *last]) for end in range(len(parts), 0, -1) for last in ([], ["__init__"]))
+        return next(filter(MODULES.__contains__, names))
 
-    graph = {module: {owner(name) for name in imports(module, ast.iter_child_nodes)} for module in MODULES}
-    assert set(TopologicalSorter(graph).static_order()) >= set(MODULES)
+    graph = {module: {owner(name) for name in imports(module) if name.startswith(".")} for module in MODULES}
+    assert "workflow.batch" in graph["cli"]  # which it imports only inside functions
+    assert set(TopologicalSorter(graph).static_order()) == set(MODULES)

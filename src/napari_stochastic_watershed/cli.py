@@ -13,6 +13,7 @@ from typer import Argument, Option
 from .core.feedback import InputError, describe
 
 if TYPE_CHECKING:
+    from .workflow.batch import Reading
     from .workflow.recipe import Recipe
 
 app = typer.Typer(
@@ -32,6 +33,10 @@ Preset = Annotated[
 ]
 RecipeFile = Annotated[Path | None, Option(metavar="FILE", help="A saved recipe, in place of a preset.")]
 Channel = Annotated[str | None, Option(metavar="C", help="A channel's name, its index from 0, or 'all'.")]
+Pairs = Annotated[list[str] | None, Option(metavar="NAME=C", help="The files' channel for a name in the recipe.")]
+MarkerFiles = Annotated[
+    Path | None, Option(metavar="PATH", help="A label image or table of points, or a folder with one per image.")
+]
 Axes = Annotated[str | None, Option(metavar="TCZYX", help="The role of each axis, in place of the file's.")]
 Spacing = Annotated[str | None, Option(metavar="Z,Y,X", help="The pixel size, in place of the file's.")]
 Series = Annotated[int | None, Option(min=0, metavar="N", help="Which image of a file that holds several, from 0.")]
@@ -67,10 +72,9 @@ def segment(
     preset: Preset = None,
     recipe: RecipeFile = None,
     regions: Annotated[int | None, Option(min=1, metavar="K", help="Cut into this many regions.")] = None,
-    markers: Annotated[
-        Path | None, Option(metavar="PATH", help="A label image or table of points, or a folder with one per image.")
-    ] = None,
+    markers: MarkerFiles = None,
     channel: Channel = None,
+    pair: Pairs = None,
     axes: Axes = None,
     spacing: Spacing = None,
     series: Series = None,
@@ -85,29 +89,30 @@ def segment(
     """Segment images with a preset or a recipe."""
     with _plain_errors():
         from .blocks import Blocks
-        from .workflow.batch import Batch
-        from .workflow.jobs import SegmentJob
+        from .core.sources import input_names
 
-        job = SegmentJob(
-            _recipe(preset, recipe),
-            channel=channel,
-            regions=regions,
-            strength=strength,
-            table=table,
-            overlay=overlay,
-            blocks=Blocks(memory=_bytes(memory), side=chunks, scheduler=scheduler),
-        )
-        reading = {"axes": axes, "spacing": _numbers(spacing), "series": series}
-        _run(Batch(inputs, output, markers=markers, overwrite=overwrite, **reading), job)  # type: ignore[arg-type]
+        chosen = _recipe(preset, recipe, channel)
+        if markers is not None and not input_names(chosen):
+            chosen = chosen.replace(markers={"kind": "input", "name": "markers"}, level={"kind": "markers"})
+        if regions is not None:
+            chosen = chosen.replace(level={"kind": "regions", "count": regions})
+        reading = _reading(axes, spacing, series, channel, pair)
+        extras = {"strength": strength, "table": table, "overlay": overlay}
+        blocks = Blocks(memory=_bytes(memory), side=chunks, scheduler=scheduler)
+        _run(inputs, output, chosen, extras, reading=reading, markers=markers, overwrite=overwrite, blocks=blocks)
 
 
 @app.command()
 def colors(
     inputs: Inputs,
     output: Output,
-    classes: Annotated[str, Option(metavar="N", help="The number of color classes, or 'auto'.")],
-    method: Annotated[Literal["robust", "paper"], Option(help="'paper' is the method as printed.")] = "robust",
-    space: Annotated[Literal["rgb", "lab", "hed"], Option(help="'rgb' takes any channels as they are.")] = "rgb",
+    classes: Annotated[str | None, Option(metavar="N", help="The number of color classes, or 'auto'.")] = None,
+    recipe: Annotated[Path | None, Option(metavar="FILE", help="Saved settings, which other options replace.")] = None,
+    method: Annotated[Literal["robust", "paper"] | None, Option(help="'paper' is the method as printed.")] = None,
+    space: Annotated[Literal["rgb", "lab", "hed"] | None, Option(help="'rgb' takes any channels as they are.")] = None,
+    alpha: Annotated[float | None, Option(metavar="A", help="A fixed weight of edges against color, 0 to 1.")] = None,
+    sigma: Annotated[float | None, Option(metavar="LENGTH", help="The smoothing under which seeds are found.")] = None,
+    markers: MarkerFiles = None,
     axes: Axes = None,
     spacing: Spacing = None,
     series: Series = None,
@@ -118,14 +123,19 @@ def colors(
 ) -> None:
     """Divide images into color classes, numbered from dark to light."""
     with _plain_errors():
-        if classes != "auto" and not (classes.isdecimal() and int(classes) >= 2):
-            raise InputError(f"--classes is {classes}. Give a whole number of at least 2, or auto.")
-        from .workflow.batch import Batch
-        from .workflow.jobs import ColorJob
+        from .blocks import Blocks
+        from .workflow.recipe import ColorRecipe
 
-        count: Any = classes if classes == "auto" else int(classes)
-        job = ColorJob(count, method=method, space=space, table=table, overlay=overlay, memory=_bytes(memory))
-        _run(Batch(inputs, output, axes=axes, spacing=_numbers(spacing), series=series, overwrite=overwrite), job)
+        if classes is None and recipe is None:
+            raise InputError("Give --classes with a number or auto, or --recipe FILE.")
+        given = {"classes": classes, "method": method, "space": space, "alpha": alpha, "sigma": sigma}
+        chosen = ColorRecipe() if recipe is None else ColorRecipe.load(recipe)
+        chosen = chosen.replace(**{name: value for name, value in given.items() if value is not None})
+        if markers is not None and chosen.markers is None:
+            chosen = chosen.replace(markers={"kind": "input", "name": "markers"})
+        reading, blocks = _reading(axes, spacing, series), Blocks(memory=_bytes(memory))
+        extras = {"table": table, "overlay": overlay}
+        _run(inputs, output, chosen, extras, reading=reading, markers=markers, overwrite=overwrite, blocks=blocks)
 
 
 @app.command()
@@ -151,15 +161,14 @@ def fit(
             raise InputError(f"{output} exists. Choose another name, or replace it with --overwrite.")
         from . import io
         from .workflow.fitting import fit_examples, read_examples
-        from .workflow.jobs import with_channel
-        from .workflow.lengths import unit_of, with_unit
+        from .workflow.units import unit_of, with_unit
 
-        start = _recipe(preset, recipe)
+        start, reading = _recipe(preset, recipe, channel), _reading(axes, spacing, None, channel)
         with _terminal().working():
-            first = io.read_image(io.list_images(images)[0], axes=axes, spacing=_numbers(spacing))
-            unit = start.unit or unit_of(first.spacing, first.unit)
-            examples = read_examples(images, labels, axes=axes, spacing=_numbers(spacing), unit=unit)
-            result = fit_examples(examples, with_channel(start, first, channel), partial=partial)
+            first = reading.open(io.list_images(images)[0])
+            unit = start.unit or unit_of(first)
+            examples = read_examples(images, labels, axes=axes, spacing=reading.spacing, unit=unit)
+            result = fit_examples(examples, reading.paired(start, first), partial=partial)
         with_unit(result.recipe, unit).save(output)
         typer.echo(f"{result}\nThe recipe is in {output}.")
 
@@ -175,10 +184,13 @@ def _open_window() -> None:
     open_demo()
 
 
-def _run(batch: Any, job: Any) -> None:
+def _run(inputs: list[Path], output: Path, recipe: Any, extras: dict[str, bool], **options: Any) -> None:
+    from .workflow.batch import Batch
+
+    batch = Batch(inputs, output, recipe, extras=[kind for kind, wanted in extras.items() if wanted], **options)
     terminal = _terminal()
     with terminal.working(len(batch.images)):
-        outcomes = batch.run(job, terminal.show, processes=True)
+        outcomes = batch.run(terminal.show, processes=True)
     terminal.summarize(outcomes)
     if any(outcome.status == "failed" for outcome in outcomes):
         raise typer.Exit(BAD_FILES)
@@ -199,12 +211,31 @@ def _plain_errors() -> Iterator[None]:
         raise typer.Exit(BAD_USAGE) from None
 
 
-def _recipe(preset: str | None, path: Path | None) -> "Recipe":
+def _recipe(preset: str | None, path: Path | None, channel: str | None) -> "Recipe":
     from .workflow.recipe import PRESETS, Recipe
 
     if (preset is None) == (path is None):
         raise InputError(f"Give either --recipe FILE or --preset NAME, where NAME is one of {', '.join(PRESETS)}.")
-    return Recipe.preset(str(preset)) if path is None else Recipe.load(path)
+    recipe = Recipe.preset(str(preset)) if path is None else Recipe.load(path)
+    if not isinstance(recipe, Recipe):
+        raise InputError(f"{path} is a recipe for color classes. Give it to the `colors` command.")
+    return recipe if channel is None else recipe.replace(channel=None if channel == "all" else _channel(channel))
+
+
+def _channel(text: str) -> int | str:
+    return int(text) if text.strip().isdecimal() else text.strip()
+
+
+def _reading(
+    axes: str | None, spacing: str | None, series: int | None, channel: str | None = None, pair: list[str] | None = None
+) -> "Reading":
+    from .workflow.batch import Reading
+
+    pairs = [text.rpartition("=") for text in pair or ()]
+    if not all(name and own for name, _, own in pairs):
+        raise InputError("--pair takes a name in the recipe and the files' channel for it, such as --pair DAPI=0.")
+    named = tuple((name, _channel(own)) for name, _, own in pairs)
+    return Reading(axes, _numbers(spacing), series, pairs=named, all_channels=channel == "all")
 
 
 def _numbers(text: str | None) -> list[float] | None:

@@ -7,10 +7,12 @@ from hypothesis import strategies as st
 
 import napari_stochastic_watershed as sw
 from napari_stochastic_watershed.core.feedback import watching
-from napari_stochastic_watershed.core.fields import ArrayField
-from napari_stochastic_watershed.core.scores import Comparison, Overlaps
+from napari_stochastic_watershed.core.hierarchy.scoring import Comparison, Overlaps
+from napari_stochastic_watershed.core.levels import MarkersOnly, Regions, Strength
+from napari_stochastic_watershed.core.selection import Keep
+from napari_stochastic_watershed.core.steps.germs import Germs
+from napari_stochastic_watershed.core.tiles.fields import ArrayField
 from napari_stochastic_watershed.workflow.fitting import fit_examples, read_examples
-from napari_stochastic_watershed.workflow.recipe import GermsStep, Keep, MarkersOnly, Regions, Strength
 
 NUCLEI = sw.Recipe.preset("nuclei")
 #: It never splits a clump.
@@ -48,7 +50,7 @@ def test_a_fit_reports_true_scores_and_carries_over_to_other_extents():
 
 def test_counts_of_germs_and_regions_become_a_density_and_a_strength():
     image, truth = scenes.cells()
-    start = sw.Recipe(relief={"kind": "bright-membranes"}, steps=[GermsStep(count=50)], level=Regions(count=5))
+    start = sw.Recipe(relief={"kind": "bright-membranes"}, steps=[Germs(count=50)], level=Regions(count=5))
     recipe = sw.fit(image, truth, start).recipe
     other, other_truth = scenes.cells((320, 400), seed=1)
     assert scenes.variation_of_information(recipe.run(other), other_truth) < 0.2

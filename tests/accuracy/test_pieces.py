@@ -10,16 +10,19 @@ from skimage.filters import threshold_otsu
 from skimage.measure import block_reduce, regionprops
 
 import napari_stochastic_watershed as sw
-from napari_stochastic_watershed.core.distance import distance_map
-from napari_stochastic_watershed.core.estimates import noise_gain, noise_level, two_classes
-from napari_stochastic_watershed.core.fields import ArrayField, block_runs
-from napari_stochastic_watershed.core.grid import Grid
-from napari_stochastic_watershed.core.lattice import Lattice
-from napari_stochastic_watershed.core.regrouping import Regrouping
-from napari_stochastic_watershed.core.sampling import Sample
-from napari_stochastic_watershed.core.shapes import Roundness
-from napari_stochastic_watershed.core.space import Space
-from napari_stochastic_watershed.core.specks import Despeckled, flip_small_parts
+from napari_stochastic_watershed.core.context import Context
+from napari_stochastic_watershed.core.filters.coarse_grid import CoarseGrid
+from napari_stochastic_watershed.core.filters.despeckle import Despeckled
+from napari_stochastic_watershed.core.filters.distance import distance_map
+from napari_stochastic_watershed.core.filters.small_parts import flip_small_parts
+from napari_stochastic_watershed.core.intensity.noise import noise_gain, noise_level
+from napari_stochastic_watershed.core.intensity.samples import Sample
+from napari_stochastic_watershed.core.intensity.thresholds import two_classes
+from napari_stochastic_watershed.core.steps.regroup import Regroup
+from napari_stochastic_watershed.core.steps.roundness import Roundness
+from napari_stochastic_watershed.core.tiles.fields import ArrayField, block_runs
+from napari_stochastic_watershed.core.tiles.grid import Grid
+from napari_stochastic_watershed.core.tiles.space import Space
 
 
 @st.composite
@@ -68,15 +71,15 @@ def test_despeckling(case):
 @given(tiled(), st.integers(1, 5), st.integers(0, 9))
 def test_lattice(case, side, reach):
     space, values = case
-    lattice, whole = Lattice.of(space.grid, side), field(space, values)
-    means = lattice.means(space, whole)
-    assert np.array_equal(means, lattice.means(Space(space.grid), whole))
-    np.testing.assert_allclose(means, block_reduce(whole.array, lattice.cell, np.nanmean, np.nan), rtol=1e-5)
-    window = [2 * round(reach / step) + 1 for step in lattice.grid.spacing]
-    assert np.array_equal(lattice.spread(np.maximum, means, reach), ndimage.maximum_filter(means, window))
-    at = (np.indices(whole.extent).T + 0.5) / lattice.cell - 0.5
+    coarse, whole = CoarseGrid.of(space.grid, side), field(space, values)
+    means = coarse.means(space, whole)
+    assert np.array_equal(means, coarse.means(Space(space.grid), whole))
+    np.testing.assert_allclose(means, block_reduce(whole.array, coarse.cell, np.nanmean, np.nan), rtol=1e-5)
+    window = [2 * round(reach / step) + 1 for step in coarse.grid.spacing]
+    assert np.array_equal(coarse.spread(np.maximum, means, reach), ndimage.maximum_filter(means, window))
+    at = (np.indices(whole.extent).T + 0.5) / coarse.cell - 0.5
     between = ndimage.map_coordinates(means, at.T, order=1, mode="nearest")
-    normalized = space.result(lattice.normalize(whole, means, means + 1)).reshape(whole.extent)
+    normalized = space.result(coarse.normalize(whole, means, means + 1)).reshape(whole.extent)
     np.testing.assert_allclose(normalized, (whole.array - between) / (between + 1), atol=1e-6)
 
 
@@ -96,7 +99,7 @@ def test_two_classes_are_otsus():
 @pytest.mark.parametrize("diameter", [9, 25, 70])
 def test_object_size(diameter):
     image, _ = nuclei((7 * diameter,) * 2, diameter, 14)
-    size = sw.Pipeline(image, spacing=0.3).object_size(sw.Recipe.preset("nuclei"))
+    size = sw.Pipeline(image, spacing=0.3).resolve(sw.Recipe.preset("nuclei")).object_size
     assert size == pytest.approx(0.3 * diameter, rel=0.15)
 
 
@@ -129,6 +132,6 @@ def test_regrouping_merges_alike_regions_across_a_stronger_contour():
     relief = np.tile([0, 0, 0, 5, 0, 0, 0, 4, 0, 0, 0], (4, 1))
     before = sw.build_hierarchy(relief)
     colors = np.int32(before.basins == 3).reshape(before.partition.grid.extent)
-    after = before.reevaluate(Regrouping(ArrayField(colors), 2, 4, 0.3))
+    after = Regroup(object_size=4).reevaluate(before, Context(before.partition.space, [ArrayField(colors)]))
     assert len(set(before.cut(regions=2)[0, [0, 5]])) == 2
     assert len(set(after.cut(regions=2)[0, [0, 5]])) == 1

@@ -6,7 +6,10 @@ from accuracy.scenes import cells, covering, f1, nuclei, patches, stained, varia
 from scipy import ndimage
 
 import napari_stochastic_watershed as sw
-from napari_stochastic_watershed.workflow.recipe import PRESETS, ColorClass, Input, Regions, Strength, Threshold
+from napari_stochastic_watershed.core.color.classes import ColorClass
+from napari_stochastic_watershed.core.levels import Regions, Strength
+from napari_stochastic_watershed.core.sources import Input, Threshold
+from napari_stochastic_watershed.workflow.recipe import PRESETS
 
 NUCLEI = sw.Recipe.preset("nuclei")
 

@@ -13,13 +13,16 @@ from scipy import ndimage
 
 import napari_stochastic_watershed as sw
 from napari_stochastic_watershed.blocks import LazyImage
-from napari_stochastic_watershed.core.build import find_partition, link_partition
 from napari_stochastic_watershed.core.feedback import collecting_notices
-from napari_stochastic_watershed.core.fields import ArrayField, SourceField, block_runs
-from napari_stochastic_watershed.core.grid import Grid
-from napari_stochastic_watershed.core.space import Space
-from napari_stochastic_watershed.core.tables import value_range
-from napari_stochastic_watershed.workflow import recipe as parts
+from napari_stochastic_watershed.core.hierarchy.build import find_partition, link_partition
+from napari_stochastic_watershed.core.levels import Regions
+from napari_stochastic_watershed.core.sources import Input
+from napari_stochastic_watershed.core.steps.germs import Germs
+from napari_stochastic_watershed.core.steps.minimum_size import MinimumSize
+from napari_stochastic_watershed.core.tiles.fields import ArrayField, UserField, block_runs
+from napari_stochastic_watershed.core.tiles.grid import Grid
+from napari_stochastic_watershed.core.tiles.reductions import value_range
+from napari_stochastic_watershed.core.tiles.space import Space
 
 
 def everything(hierarchy, scene):
@@ -32,7 +35,7 @@ def everything(hierarchy, scene):
 
 
 def build_in(space, scene, dissimilarity):
-    relief = space.keep(SourceField(np.where(scene.mask, scene.relief, np.nan), space.grid))
+    relief = space.keep(UserField(np.where(scene.mask, scene.relief, np.nan), space.grid))
     partition = find_partition(space, lambda: relief, value_range(space, relief), scene.connectivity)
     return link_partition(partition, dissimilarity)
 
@@ -73,14 +76,14 @@ def test_recipes_on_disk_equal_recipes_in_memory(scene, side, kind, sigma):
     recipe = sw.Recipe(
         relief={"kind": kind, "sigma": sigma},
         connectivity=scene.connectivity,
-        mask=parts.Input(name="mask"),
-        markers=parts.Input(name="markers"),
+        mask=Input(name="mask"),
+        markers=Input(name="markers"),
         steps=[
-            parts.GermsStep(radius=1),
-            parts.GermsStep(measure="depth", object_size=4),
-            parts.MinimumSizeStep(size=2),
+            Germs(radius=1),
+            Germs(measure="depth", object_size=4),
+            MinimumSize(size=2),
         ],
-        level=parts.Regions(count=5),
+        level=Regions(count=5),
     )
     inputs = {"mask": scene.mask, "markers": scene.markers(8)}
     lazy = recipe.run(dask.array.from_array(scene.relief, chunks=5), inputs=inputs, blocks=sw.Blocks(side=side))
@@ -88,13 +91,13 @@ def test_recipes_on_disk_equal_recipes_in_memory(scene, side, kind, sigma):
 
 
 def test_flat_minimum_across_blocks_is_one_basin():
-    recipe = sw.Recipe(relief={"kind": "bright-membranes", "sigma": 0}, level=parts.Regions(count=9))
+    recipe = sw.Recipe(relief={"kind": "bright-membranes", "sigma": 0}, level=Regions(count=9))
     assert recipe.run(np.array([[5, 0, 0, 5]]), blocks=sw.Blocks(side=2)).compute().tolist() == [[1, 1, 1, 1]]
 
 
 def test_smoothing_wider_than_the_last_block():
     image = np.random.default_rng(0).random((129, 129))
-    recipe = sw.Recipe(relief={"kind": "edges", "sigma": 3}, level=parts.Regions(count=10**6))
+    recipe = sw.Recipe(relief={"kind": "edges", "sigma": 3}, level=Regions(count=10**6))
     np.testing.assert_array_equal(recipe.run(image, blocks=sw.Blocks(side=128)).compute(), recipe.run(image))
 
 
@@ -102,7 +105,7 @@ def test_plateau_that_winds_through_the_blocks():
     maze = np.full((21, 21), 9)
     maze[::2] = maze[1::4, -1] = maze[3::4, 0] = 5
     maze[0, 0] = maze[-1, -1] = 0
-    recipe = sw.Recipe(relief={"kind": "bright-membranes", "sigma": 0}, level=parts.Regions(count=2))
+    recipe = sw.Recipe(relief={"kind": "bright-membranes", "sigma": 0}, level=Regions(count=2))
     labels = recipe.run(maze, blocks=sw.Blocks(side=8)).compute()
     assert abs(np.sum(labels[maze == 5] == 1) - np.sum(labels[maze == 5] == 2)) <= 1
     np.testing.assert_array_equal(labels, recipe.run(maze))
@@ -132,7 +135,7 @@ def test_too_many_basins_for_the_budget_are_refused():
 
 
 def test_too_many_basins_are_refused_before_anything_is_computed(monkeypatch):
-    monkeypatch.setattr("napari_stochastic_watershed.workflow.forecast._WORTH_A_FORECAST", 0)
+    monkeypatch.setattr("napari_stochastic_watershed.core.reliefs.forecast._WORTH_A_FORECAST", 0)
     monkeypatch.setattr("napari_stochastic_watershed.blocks.scratch.Folder.save", lambda *_: pytest.fail("too late"))
     noise = np.random.default_rng(0).random((600, 600))
     with pytest.raises(sw.InputError, match="smooth more"):

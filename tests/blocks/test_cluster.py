@@ -9,7 +9,9 @@ from typer.testing import CliRunner
 import napari_stochastic_watershed as sw
 from napari_stochastic_watershed import io
 from napari_stochastic_watershed.cli import app
-from napari_stochastic_watershed.workflow import recipe as parts
+from napari_stochastic_watershed.core.levels import Regions
+from napari_stochastic_watershed.core.sources import Input
+from napari_stochastic_watershed.core.steps.germs import Germs
 
 
 def dying(values, flag):
@@ -30,8 +32,8 @@ def dying(values, flag):
 def test_cluster_survives_a_killed_worker(tmp_path):
     noise = ndimage.gaussian_filter(np.random.default_rng(0).random((40, 40, 40)), 2)
     image = np.round((noise - noise.min()) / np.ptp(noise) * 12).astype(np.uint8)
-    recipe = sw.Recipe(relief={"kind": "bright-membranes", "sigma": 0}, steps=[parts.GermsStep(radius=2)])
-    recipe = recipe.replace(object_size=10, mask=parts.Input(name="mask"))
+    recipe = sw.Recipe(relief={"kind": "bright-membranes", "sigma": 0}, steps=[Germs(radius=2)])
+    recipe = recipe.replace(object_size=10, mask=Input(name="mask"))
     mask = dying(image < 11, tmp_path / "killed")
     expected = recipe.run(image, inputs={"mask": image < 11})
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
@@ -50,5 +52,5 @@ def test_command_reads_and_writes_through_the_cluster(tmp_path):
             app, ["segment", str(tmp_path / "v.ome.zarr"), "-o", str(tmp_path), *options.split()]
         )
     assert result.exit_code == 0, result.output
-    expected = sw.Recipe.preset("bright-membranes").replace(level=parts.Regions(count=9)).run(volume)
+    expected = sw.Recipe.preset("bright-membranes").replace(level=Regions(count=9)).run(volume)
     np.testing.assert_array_equal(io.read_image(tmp_path / "v_labels.ome.zarr").data[...], expected)

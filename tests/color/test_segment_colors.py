@@ -17,7 +17,7 @@ from sklearn.metrics import confusion_matrix
 
 from napari_stochastic_watershed.core.color import color_memory, segment_colors
 from napari_stochastic_watershed.core.feedback import InputError, Notice, TooLargeError, collecting_notices, watching
-from napari_stochastic_watershed.core.threads import using_threads
+from napari_stochastic_watershed.core.tiles.threads import using_threads
 
 TRUTH = blobs(3)
 CLEAN, NOISY, TEXTURED = paint(TRUTH), paint(TRUTH, noise=25), textured(TRUTH)
@@ -272,12 +272,12 @@ def test_parts_of_the_mask_without_a_marker_stay_unlabeled():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        *[({"classes": count}, "whole number from 2") for count in (1, 0, 2.5, 101, "three", None)],
+        *[({"classes": count}, "`classes` is .* it should be") for count in (1, 0, 2.5, 101, "three", None)],
         ({"classes": "auto", "method": "paper"}, "cannot choose"),
-        ({"method": "fast"}, "robust, paper"),
-        ({"space": "hsv"}, "rgb, lab, hed"),
-        ({"alpha": 1.5}, "from 0 to 1"),
-        ({"sigma": np.inf}, "length of 0 or more"),
+        ({"method": "fast"}, "'robust' or 'paper'"),
+        ({"space": "hsv"}, "'rgb', 'lab' or 'hed'"),
+        ({"alpha": 1.5}, "`alpha` is .* or 'adaptive'"),
+        ({"sigma": np.inf}, "`sigma` is .* or equal to 0"),
         ({"spacing": (1, 1, 1)}, "spacing"),
         ({"channel_axis": 3}, "only 3 axes"),
         ({"mask": np.ones((3, 3))}, "shape of the mask"),

@@ -11,7 +11,7 @@ from skimage.morphology import reconstruction
 from napari_stochastic_watershed.core.color import clusters, fusion, histograms, seeds
 from napari_stochastic_watershed.core.color.pixels import Pixels
 from napari_stochastic_watershed.core.color.planes import color_gradient, make_planes
-from napari_stochastic_watershed.core.grid import Grid
+from napari_stochastic_watershed.core.tiles.grid import Grid
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from oracles import Scene, by_edge, levels_of, literal_basins, literal_borders, 
 from scipy import ndimage
 
 import napari_stochastic_watershed as sw
-from napari_stochastic_watershed.core import build
-from napari_stochastic_watershed.core.ordering import row_order, sortable
+from napari_stochastic_watershed.core.hierarchy import build
+from napari_stochastic_watershed.core.hierarchy.sorting import row_order, sortable
 
 
 def region_graph(borders, count):

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 import napari_stochastic_watershed as sw
 from napari_stochastic_watershed.core.feedback import collecting_notices, watching
-from napari_stochastic_watershed.core.selection import drop_objects
+from napari_stochastic_watershed.core.selection import Keep
 
 chains = st.lists(
     st.sampled_from([sw.Germs(10), sw.Germs(40, measure="volume", radius=1), sw.Extinction(), sw.MinimumSize(4)]),
@@ -140,7 +140,7 @@ def test_dropping_objects_agrees_with_pixel_counts(scene, least, most, at_edge):
     labels = hierarchy.partition.space.result(cut)
     sizes = np.bincount(labels.flat)[labels]
     on_edge = np.isin(labels, labels[~ndimage.binary_erosion(np.ones_like(scene.mask))])
-    kept = drop_objects(hierarchy.partition, cut, min_size=least, max_size=most, at_edge=at_edge)
+    kept = Keep(min_size=least, max_size=most, at_edge=not at_edge).apply(hierarchy.partition, cut)
     expected = labels * ((sizes >= least) & (sizes <= most) & ~(on_edge & at_edge))
     np.testing.assert_array_equal(hierarchy.partition.space.result(kept), expected)
 

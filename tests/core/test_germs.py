@@ -7,7 +7,7 @@ from oracles import by_edge, scenes, sides
 from scipy import ndimage
 
 import napari_stochastic_watershed as sw
-from napari_stochastic_watershed.core.probability import binomial_odds, poisson_odds
+from napari_stochastic_watershed.core.steps.probability import binomial_log_tails, poisson_log_tails
 
 mpmath.mp.dps = 700
 
@@ -43,7 +43,7 @@ def test_binomial_odds_keep_their_digits(exponent_a, exponent_b, count):
         expected = exact_odds(
             exact_probability(a, b, count), (1 - x) ** count + (1 - y) ** count - (1 - x - y) ** count
         )
-        assert binomial_odds(np.array([a]), np.array([b]), count)[0] == pytest.approx(expected, rel=1e-12)
+        assert binomial_log_tails(np.array([a]), np.array([b]), count)[0] == pytest.approx(expected, rel=1e-12)
 
 
 @given(st.floats(-200, 6), st.floats(-3, 6))
@@ -51,7 +51,7 @@ def test_poisson_odds_keep_their_digits(exponent_x, exponent_y):
     x, y = 10**exponent_x, 10**exponent_y
     miss_x, miss_y = mpmath.exp(-x), mpmath.exp(-y)
     expected = exact_odds((1 - miss_x) * (1 - miss_y), miss_x + miss_y - miss_x * miss_y)
-    assert poisson_odds(np.array([x]), np.array([y]))[0] == pytest.approx(expected, rel=1e-12)
+    assert poisson_log_tails(np.array([x]), np.array([y]))[0] == pytest.approx(expected, rel=1e-12)
 
 
 @given(
@@ -192,11 +192,11 @@ def test_a_chain_is_its_steps_from_left_to_right_and_ties_keep_their_order(scene
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"count": 0}, "at least 1"),
+        ({"count": 0}, "or equal to 1"),
         ({"count": 2.5}, "whole number"),
         ({"count": 5, "object_size": 3}, "not both"),
-        ({"object_size": 0}, "above 0"),
-        ({"measure": "size"}, "area, volume, depth"),
+        ({"object_size": 0}, "greater than 0"),
+        ({"measure": "size"}, "'area', 'volume' or 'depth'"),
         ({"gamma": float("nan")}, "gamma"),
         ({"radius": -1}, "radius"),
         ({"radius": 1, "footprint": np.ones((3, 3))}, "not both"),

@@ -5,17 +5,17 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes
 from skimage.measure import regionprops_table
 
-from napari_stochastic_watershed.core.build import build_hierarchy
-from napari_stochastic_watershed.core.fields import SourceField, block_runs
-from napari_stochastic_watershed.core.grid import Grid
+from napari_stochastic_watershed.core.hierarchy.build import build_hierarchy
 from napari_stochastic_watershed.core.measure import measure_objects
-from napari_stochastic_watershed.core.space import Space
+from napari_stochastic_watershed.core.tiles.fields import UserField, block_runs
+from napari_stochastic_watershed.core.tiles.grid import Grid
+from napari_stochastic_watershed.core.tiles.space import Space
 
 
 def table_of(labels, image, spacing=None, side=99, **options):
     grid = Grid.of(labels.shape, spacing)
     space = Space(grid, block_runs(grid.extent, (side,) * 3))
-    return measure_objects(space, SourceField(labels, grid), channels={"a": SourceField(image, grid)}, **options)
+    return measure_objects(space, UserField(labels, grid), channels={"a": UserField(image, grid)}, **options)
 
 
 @given(

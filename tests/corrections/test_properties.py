@@ -7,10 +7,13 @@ from scipy import ndimage
 
 from napari_stochastic_watershed.blocks import Blocks
 from napari_stochastic_watershed.core.feedback import InputError
+from napari_stochastic_watershed.core.levels import Regions
+from napari_stochastic_watershed.core.reliefs.membranes import BrightMembranes
+from napari_stochastic_watershed.core.selection import Keep
+from napari_stochastic_watershed.core.sources import Input
 from napari_stochastic_watershed.workflow.corrections import CLICKS, Corrections, Corrector, correct, detect, scribble
 from napari_stochastic_watershed.workflow.pipeline import Pipeline
-from napari_stochastic_watershed.workflow.recipe import Input, Keep, Recipe, Regions
-from napari_stochastic_watershed.workflow.reliefs import Membranes
+from napari_stochastic_watershed.workflow.recipe import Recipe
 
 SHAPES = st.sampled_from([(14, 17), (5, 7, 8), (1, 12, 12), (9, 1, 11), (40,)])
 SEEDS = st.integers(0, 10**6)
@@ -35,7 +38,7 @@ def slid(rng, recipe):
 
 
 def rebuilt(rng, recipe):
-    return slid(rng, recipe.replace(relief=Membranes(sigma=float(rng.choice([0, 0.7, 1.5])))))
+    return slid(rng, recipe.replace(relief=BrightMembranes(sigma=float(rng.choice([0, 0.7, 1.5])))))
 
 
 def random_click(rng, labels):

@@ -10,13 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from napari_stochastic_watershed.core.feedback import InputError, collecting_notices
-from napari_stochastic_watershed.core.markers import Markers
+from napari_stochastic_watershed.core.levels import Regions
+from napari_stochastic_watershed.core.points import Markers
+from napari_stochastic_watershed.core.reliefs.membranes import BrightMembranes
+from napari_stochastic_watershed.core.sources import Input
 from napari_stochastic_watershed.io.record import Image
 from napari_stochastic_watershed.workflow import saved_work
 from napari_stochastic_watershed.workflow.corrections import Corrector, correct
 from napari_stochastic_watershed.workflow.pipeline import Pipeline
-from napari_stochastic_watershed.workflow.recipe import Input, Recipe, Regions
-from napari_stochastic_watershed.workflow.reliefs import Membranes
+from napari_stochastic_watershed.workflow.recipe import Recipe
 from napari_stochastic_watershed.workflow.saved_work import FrameWork, ImageInfo, SavedWork, fingerprint
 
 VERSION_1 = Path(__file__).parents[1] / "released" / "work" / "python.watershed"
@@ -37,7 +39,9 @@ def corrector_for(inputs, time):
 
 def some_work():
     shared = {MASK: np.broadcast_to(np.arange(32) < 24, (24, 32))}
-    recipe = Recipe(relief=Membranes(), mask=Input(name=MASK), markers=Input(name="points"), level=Regions(count=9))
+    recipe = Recipe(
+        relief=BrightMembranes(), mask=Input(name=MASK), markers=Input(name="points"), level=Regions(count=9)
+    )
     clicks = [("merge", [(4, 4), (4, 12)]), ("split", [(18, 18), (22, 22)]), ("delete", [(12, 4)]), ("lock", [(4, 20)])]
     frames = {}
     for time in range(2):
@@ -115,7 +119,7 @@ def test_a_version_1_file_always_opens_with_its_labels():
 
 def test_other_estimates_in_a_later_release_change_nothing(monkeypatch):
     work = some_work()
-    monkeypatch.setattr(Membranes, "object_size", lambda *_: 3.0)
+    monkeypatch.setattr(BrightMembranes, "object_size", lambda *_: 3.0)
     scene = restored(work)
     assert scene.recipe == work.frames[0].resolved
     np.testing.assert_array_equal(scene.labels(), work.frames[0].labels)
@@ -123,7 +127,9 @@ def test_other_estimates_in_a_later_release_change_nothing(monkeypatch):
 
 def test_another_algorithm_in_a_later_release_changes_nothing_until_undone(monkeypatch):
     work = some_work()
-    monkeypatch.setattr(Membranes, "compute", lambda _, image, *rest: image.gray(inverted=True).smoothed(1.0))
+    monkeypatch.setattr(
+        BrightMembranes, "compute", lambda _, context: context.intensity.gray(inverted=True).smoothed(1.0)
+    )
     with collecting_notices() as notices:
         scene = restored(work)
     np.testing.assert_array_equal(scene.labels(), work.frames[0].labels)
@@ -169,8 +175,8 @@ def test_an_oversized_file_is_neither_written_nor_read(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        (lambda: index_with(version=2, novelty=1), "version 2, newer"),
-        (lambda: index_with(version="1"), "no version"),
+        (lambda: index_with(version=2, novelty=1), "`version` 2, newer"),
+        (lambda: index_with(version="1"), "`version` is"),
         (lambda: index_with(recipe="version = 1\nlevle = 3"), "`levle` is not a setting"),
         (lambda: {"work.json": "[" * 10**5}, "damaged"),
         (lambda: {"work.json": " " * 2**26}, "64 MiB of settings"),

@@ -7,7 +7,11 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from napari_stochastic_watershed.core.feedback import InputError, Notice
+from napari_stochastic_watershed.core.levels import Regions, Strength
 from napari_stochastic_watershed.core.measure import measure_objects
+from napari_stochastic_watershed.core.reliefs.membranes import BrightMembranes, DarkMembranes
+from napari_stochastic_watershed.core.selection import Keep
+from napari_stochastic_watershed.core.sources import Input, Threshold
 from napari_stochastic_watershed.workflow.corrections import (
     Corrector,
     correct,
@@ -19,8 +23,7 @@ from napari_stochastic_watershed.workflow.corrections import (
     warm_up,
 )
 from napari_stochastic_watershed.workflow.pipeline import Pipeline
-from napari_stochastic_watershed.workflow.recipe import Input, Keep, Recipe, Regions, Strength, Threshold
-from napari_stochastic_watershed.workflow.reliefs import Membranes
+from napari_stochastic_watershed.workflow.recipe import Recipe
 
 SHAPE = 60, 100
 
@@ -38,7 +41,7 @@ def scene_of(image, *, spacing=None, **settings):
     recipe = Recipe(
         object_size=20,
         mask=Threshold(level=0.5),
-        relief=Membranes(kind="dark-membranes", sigma=4),
+        relief=DarkMembranes(sigma=4),
         level=Regions(count=1),
     )
     return Corrector(Pipeline(image.astype(float), spacing=spacing)).show(recipe.replace(**settings))
@@ -60,7 +63,7 @@ def object_at(scene, point):
 def row_of_cells(walls, **settings):
     """Cells of five pixels, between walls of the given heights."""
     profile = np.concatenate([[2, 1, 0, 1, 2, wall] for wall in walls] + [[2, 1, 0, 1, 2]])
-    recipe = Recipe(object_size=5, relief=Membranes(sigma=0), **settings)
+    recipe = Recipe(object_size=5, relief=BrightMembranes(sigma=0), **settings)
     return Corrector(Pipeline(np.tile(profile, (4, 1)))).show(recipe)
 
 
@@ -176,7 +179,7 @@ def test_cells_keep_the_ids_of_their_nuclei():
     markers = np.zeros((4, 23), int)
     markers[0, 2], markers[0, 20] = 40, 50
     image = row_of_cells([3, 4, 9]).pipeline.image
-    recipe = Recipe(relief=Membranes(sigma=0), markers=Input(name="nuclei"), level={"kind": "markers"})
+    recipe = Recipe(relief=BrightMembranes(sigma=0), markers=Input(name="nuclei"), level={"kind": "markers"})
     scene = Corrector(Pipeline(image, inputs={"nuclei": markers})).show(recipe)
     a, b, c, d = cells(after(scene, "split", (0, 8), (0, 14)))
     assert (a, b, d) == (40, 40, 50)
@@ -204,7 +207,7 @@ def test_review_goes_outward_from_the_level_and_ends():
 @given(st.integers(0, 10**6))
 def test_every_decision_takes_effect_and_is_not_asked_again(seed):
     rng = np.random.default_rng(seed)
-    recipe = Recipe(object_size=4, relief=Membranes(sigma=0), level=Regions(count=6))
+    recipe = Recipe(object_size=4, relief=BrightMembranes(sigma=0), level=Regions(count=6))
     scene, asked = Corrector(Pipeline(rng.random((7, 8)))).show(recipe), set()
     while doubt := next_doubt(scene):
         assert doubt.pixels not in asked
@@ -265,8 +268,8 @@ def test_stray_points_and_other_images():
 
 
 def test_warming_up_compiles_the_kernels():
-    from napari_stochastic_watershed.workflow.corrections import overlay, runs, sharing
+    from napari_stochastic_watershed.workflow.corrections import applying, runs, sharing
 
     warm_up()
-    kernels = overlay._claim, overlay._grow, runs._paint, runs._find, sharing._spread
+    kernels = applying._claim, applying._grow, runs._paint, runs._find, sharing._spread
     assert [len(kernel.signatures) for kernel in kernels] == [1, 1, 2, 1, 1]  # 32-bit and 16-bit labels are painted

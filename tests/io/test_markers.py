@@ -22,7 +22,8 @@ CALIBRATED = like((100, 100), "yx", spacing=(0.2, 0.2), unit="µm")
 def points(tmp_path):
     def read(text, image=PLANE, time=0):
         (tmp_path / "m.csv").write_bytes(text.encode())
-        return tuple(part.tolist() for part in read_markers(tmp_path / "m.csv", image).at(time))
+        markers = read_markers(tmp_path / "m.csv", image).at(time)
+        return markers.points.tolist(), markers.labels.tolist()
 
     return read
 

@@ -70,6 +70,6 @@ def test_bad_overrides_are_named(change, message):
 
 def test_channels_go_by_number_or_name():
     image = Image(np.zeros((2, 4, 5)), "cyx", channel_names=("DAPI", "GFP"))
-    assert [image.channel_index(channel) for channel in (1, "0", "gfp")] == [1, 0, 1]
+    assert [image.channels.find(channel) for channel in (1, 0, "gfp")] == [1, 0, 1]
     with pytest.raises(InputError, match=r"0 \(DAPI\), 1 \(GFP\)"):
-        image.channel_index(2)
+        image.channels.find(2)

@@ -49,8 +49,8 @@ def viewer(window, caplog):
 
     yield window
     for widget in list(window.window.dock_widgets.values()):
-        window.window.remove_dock_widget(widget)
-    window.dims.ndisplay = 2
+        window.window.remove_dock_widget(widget.native)
+    window.dims.ndisplay, window.canvas.grid.enabled = 2, False
     window.layers.clear()
     pause(0.01)
     assert not [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR]
@@ -67,7 +67,7 @@ def model():
 @pytest.fixture
 def answer_dialogs(monkeypatch):
     """Call it with the path that the next file dialogs return."""
-    from napari_stochastic_watershed.plugin.panels import dialogs
+    from napari_stochastic_watershed.plugin.controls import dialogs
 
     def answer(path):
         for name in "file_to_open", "file_to_save":

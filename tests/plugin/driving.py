@@ -7,6 +7,7 @@ from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
+from superqt import QCollapsible
 
 PLUGIN = "napari-stochastic-watershed"
 LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
@@ -15,12 +16,12 @@ CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftM
 
 def dock(viewer, name):
     widget = viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)[1]
-    widget.parent().raise_()
+    widget.native.parent().raise_()
     settle(widget)
     return widget
 
 
-def wait_until(condition, seconds=100):
+def wait_until(condition, seconds=60):
     end = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < end, "timed out"
@@ -37,21 +38,22 @@ def pause(seconds):
 def settle(widget):
     """Wait for all that the user would wait for."""
     for _ in range(2):
-        wait_until(lambda: not any(each.status.busy for each in (widget, *widget.workspace.segmentations.values())))
+        wait_until(lambda: not any(each.status.busy for each in (widget, *widget.workspace.works)))
         QApplication.processEvents()
 
 
 def press(widget, button):
-    QApplication.processEvents()
+    pause(0.02)  # a section that was just unfolded is not laid out yet
+    button = button.native
     assert button.isEnabled()
-    assert button.isVisibleTo(widget)
+    assert button.isVisibleTo(widget.native)
     QTest.mouseClick(button, LEFT, pos=QPoint(8, button.height() // 2))
     settle(widget)
 
 
 def choose(widget, box, title):
     """Pick the entry whose title holds these words."""
-    combo = box.native
+    combo = getattr(box, "kinds", box).native
     (index,) = (at for at in range(combo.count()) if title in combo.itemText(at))
     combo.setCurrentIndex(index)
     combo.activated.emit(index)
@@ -59,6 +61,7 @@ def choose(widget, box, title):
 
 
 def type_in(widget, entry, text):
+    entry = entry.box.native
     entry.selectAll()
     QTest.keyClick(entry, Qt.Key.Key_X)
     QTest.keyClick(entry, Qt.Key.Key_Backspace)
@@ -109,20 +112,41 @@ def drag_on(widget, layer, start, end):
 
 
 def labels_of(widget):
-    return widget.segmentation.display.labels.layer
+    return widget.labels_layer
 
 
 def segmented(viewer, data, preset=None, **options):
     """The Segment dock after one click on a new image layer; and that layer."""
     image = viewer.add_image(data, **{"name": "image", **options})
     widget = dock(viewer, "Segment")
-    widget.source.layers.choose(image)
+    widget.image.value = image
     if preset is not None:
-        choose(widget, widget.subject.preset, preset)
+        choose(widget, widget.preset, preset)
     press(widget, widget.run_button)
     viewer.fit_to_view()
     return widget, image
 
 
 def unfold(widget, title):
-    widget.sections[title].toggle.setChecked(True)
+    (section,) = (each for each in widget.native.findChildren(QCollapsible) if each.text().endswith(title))
+    section.expand()
+
+
+def message(widget):
+    return widget.status_line.message.value
+
+
+def strength_of(widget):
+    return widget.work.outputs.strength.layer.data
+
+
+def level_panel(widget):
+    return next(panel for panel in widget.panels if hasattr(panel, "levels"))
+
+
+def levels_of(widget):
+    return level_panel(widget).levels
+
+
+def slide(widget, tick):
+    level_panel(widget).handle.setValue(tick)

@@ -10,10 +10,11 @@ from skimage.segmentation import find_boundaries
 
 import napari_stochastic_watershed as sw
 from napari_stochastic_watershed.plugin.layers.colors import Palette, neighbors_at_any_level, touching_basins
-from napari_stochastic_watershed.plugin.layers.marks import Marks, PointLabels
-from napari_stochastic_watershed.plugin.layers.roles import guess_roles, sibling_channels
-from napari_stochastic_watershed.plugin.layers.source import Source
-from napari_stochastic_watershed.plugin.layers.views import Outlines
+from napari_stochastic_watershed.plugin.layers.image import LayerChoice, LayerImage
+from napari_stochastic_watershed.plugin.layers.inputs import LayerInput, PointLabels
+from napari_stochastic_watershed.plugin.layers.outlines import Outlines
+from napari_stochastic_watershed.plugin.layers.roles import guess_roles
+from napari_stochastic_watershed.plugin.model.channels import first_choice
 from napari_stochastic_watershed.plugin.model.levels import Levels
 
 SKEWED = {
@@ -26,43 +27,47 @@ SKEWED = {
 }
 
 
+def read(layer, roles, **options):
+    return LayerImage(LayerChoice(layer, roles, (layer,), **options))
+
+
 def result_layer(source):
     return Labels(np.zeros(source.shape, np.uint8), **source.placement.properties())
 
 
-def marker_pixels(model, layer, source, frame=()):
-    return Marks.of(model, layer).points(source, frame).points
+def marker_pixels(model, layer, source, frame=0):
+    return LayerInput(model, layer, source).points(frame).points
 
 
 def test_a_point_in_the_world_lands_on_its_pixel(model):
     image = model.add_image(np.zeros((9, 9)), scale=(2, 2), translate=(100, 100))
-    assert marker_pixels(model, model.add_points([(114, 106)]), Source(image, "yx")).tolist() == [[7, 3]]
+    assert marker_pixels(model, model.add_points([(114, 106)]), read(image, "yx")).tolist() == [[7, 3]]
 
 
 def test_points_follow_any_transform_of_either_layer(model):
     image, pixels = model.add_image(np.zeros((9, 9)), **SKEWED), np.array([(1, 2), (8, 0), (4, 4), (0, 7), (3, 3)])
     points = model.add_points(ndim=2, scale=(3, 1), rotate=-40, translate=(1, 2), units=("µm", "µm"))
     points.data = [points.world_to_data(image.data_to_world(pixel)) for pixel in pixels]
-    np.testing.assert_allclose(marker_pixels(model, points, Source(image, "yx")), pixels, atol=1e-9)
+    np.testing.assert_allclose(marker_pixels(model, points, read(image, "yx")), pixels, atol=1e-9)
 
 
 def test_points_in_other_units_land_where_they_are_drawn(model):
     image = model.add_image(np.zeros((99, 99)), units=("µm", "µm"))
     points = model.add_points([(50_000, 20_000)], units=("nm", "nm"))
-    np.testing.assert_allclose(marker_pixels(model, points, Source(image, "yx")), [(50, 20)])
+    np.testing.assert_allclose(marker_pixels(model, points, read(image, "yx")), [(50, 20)])
     model.add_image(np.zeros((2, 2)))  # one layer in pixels, and napari converts nothing
-    np.testing.assert_allclose(marker_pixels(model, points, Source(image, "yx")), [(50_000, 20_000)])
+    np.testing.assert_allclose(marker_pixels(model, points, read(image, "yx")), [(50_000, 20_000)])
 
 
 def test_markers_belong_to_their_time_point(model):
-    source = Source(model.add_image(np.zeros((3, 9, 9)), scale=(10, 1, 1)), "tyx")
+    source = read(model.add_image(np.zeros((3, 9, 9)), scale=(10, 1, 1)), "tyx")
     points = model.add_points([(0, 1, 1), (20, 2, 2), (20, 3, 3)])
-    assert [len(marker_pixels(model, points, source, (time,))) for time in range(3)] == [1, 0, 2]
-    assert marker_pixels(model, model.add_points([(4, 5)]), source, (2,)).tolist() == [[4, 5]]
+    assert [len(marker_pixels(model, points, source, time)) for time in range(3)] == [1, 0, 2]
+    assert marker_pixels(model, model.add_points([(4, 5)]), source, 2).tolist() == [[4, 5]]
 
 
 def test_flat_points_on_a_volume_are_refused(model):
-    source = Source(model.add_image(np.zeros((3, 9, 9))), "zyx")
+    source = read(model.add_image(np.zeros((3, 9, 9))), "zyx")
     with pytest.raises(sw.InputError, match="has 2 axes, and the image 3"):
         marker_pixels(model, model.add_points([(4, 5)]), source)
 
@@ -84,7 +89,7 @@ def test_labels_of_points_stay_as_others_come_and_go(model):
 @pytest.mark.parametrize("box", [None, (slice(2, 6), slice(1, 5))])
 def test_results_overlay_the_image(level, box):
     image = Image([np.zeros((16, 16)), np.zeros((8, 8))], multiscale=True, **SKEWED)
-    source = Source(image, "yx", level=level, box=box)
+    source = read(image, "yx", level=level, box=box)
     result, corner = result_layer(source), np.array((2, 1) if box else (0, 0))
     assert source.shape == ((4, 4) if box else (16 >> level,) * 2)
     assert result.units == image.units
@@ -105,14 +110,14 @@ def test_results_overlay_the_image(level, box):
     ],
 )
 def test_roles_decide_the_shape_of_labels(shape, options, roles, labels):
-    source = Source(Image(np.zeros(shape), **options), roles)
+    source = read(Image(np.zeros(shape), **options), roles)
     assert source.shape == labels
-    assert source.image(()).spatial_shape == source.spatial_shape
-    assert source.image(()).channel_count == len(source.channel_names)
+    assert source.image.spatial_shape == source.spatial_shape
+    assert source.image.channel_count == len(source.channel_names)
 
 
 def test_labels_show_in_every_channel_and_the_right_plane(model):
-    source = Source(model.add_image(np.zeros((5, 4, 8, 8))), "zcyx")
+    source = read(model.add_image(np.zeros((5, 4, 8, 8))), "zcyx")
     labels = model.add_layer(result_layer(source))
     labels.data[3] = 7
     for plane, channel in (3, 0), (3, 3), (2, 3):
@@ -139,30 +144,48 @@ def test_only_labels_and_units_tell_the_roles(shape, options, roles):
 
 def test_spacing_is_in_one_unit():
     image = Image(np.zeros((4, 4, 4)), scale=(2, 100, -100), units=("µm", "nm", "nm"))
-    source = Source(image, "zyx")
-    assert (source.spacing, source.unit) == ((2000, 100, 100), "nm")
+    source = read(image, "zyx")
+    assert (source.image.spacing, source.image.unit) == ((2000, 100, 100), "nm")
 
 
-def test_channels_are_layers_from_one_array_in_its_order(model):
-    channels = model.add_image(np.zeros((3, 9, 9)), channel_axis=0)
-    other = model.add_image(np.zeros((9, 9)))
-    model.layers.reverse()
-    assert sibling_channels(channels[1], list(model.layers)) == channels
-    assert sibling_channels(other, list(model.layers)) == [other]
+@pytest.mark.parametrize("wrap", [np.asarray, np.flip, dask.array.from_array])
+def test_channels_are_the_layers_that_napari_blends_into_one_picture(model, wrap):
+    data = wrap(np.random.default_rng(0).random((3, 9, 9)))
+    channels = model.add_image(data, channel_axis=0)
+    first, second = model.add_image(data[0]), model.add_image(data[1])
+    assert [first_choice(layer, model).channels for layer in channels] == [tuple(channels)] * 3
+    assert [first_choice(layer, model).channels for layer in (first, second)] == [(first,), (second,)]
+
+
+@given(st.integers(0, 2**32), st.sampled_from([(12, 9), (2, 12, 9)]))
+def test_a_mask_counts_where_it_is_shown(seed, shape):
+    from napari.components import ViewerModel
+
+    rng, model = np.random.default_rng(seed), ViewerModel()
+    source = read(model.add_image(np.zeros((2, 7, 8)), scale=(1, 2, 1.5)), rng.choice(["tyx", "zyx"]))
+    scale, shift = (rng.uniform(0.7, 3, 2), rng.uniform(-4, 4, 2)) if seed % 3 else ((2, 1.5), (-2, 3 * (seed % 2)))
+    lead = len(shape) - 2
+    mask = model.add_labels(rng.integers(1, 99, shape), scale=[1] * lead + [*scale], translate=[0] * lead + [*shift])
+    shown = np.zeros(source.shape, int)
+    for pixel in np.ndindex(source.shape):
+        at = np.floor(np.add(mask.world_to_data(np.multiply(pixel, (1, 2, 1.5))[-mask.ndim :]), 0.5)).astype(int)
+        shown[pixel] = mask.data[tuple(at)] if np.all((at >= 0) & (at < shape)) else 0
+    frames = [LayerInput(model, mask, source)(frame) for frame in range(source.frame_count)]
+    assert np.array_equal(np.reshape(frames, source.shape), shown)
 
 
 def test_only_the_frame_of_a_lazy_layer_is_read():
-    read = []
+    planes = []
 
     def plane(block, block_id=None):
-        read.append(block_id[0])
+        planes.append(block_id[0])
         return block + block_id[0]
 
     data = dask.array.zeros((9, 8, 8), chunks=(1, 8, 8)).map_blocks(plane, meta=np.empty((0, 0, 0)))
-    source = Source(Image(data, contrast_limits=(0, 9)), "tyx")
-    read.clear()
-    assert (source.image((5,)).data == 5).all()
-    assert read == [5]
+    source = read(Image(data, contrast_limits=(0, 9)), "tyx")
+    planes.clear()
+    assert (np.asarray(source.image.at("t", 5).data) == 5).all()
+    assert planes == [5]
 
 
 @given(st.integers(0, 2**32), st.sampled_from([(24, 24), (7, 8, 9)]))
@@ -179,7 +202,7 @@ def test_neighbors_differ_in_color_at_every_level(seed, shape):
 
 def test_contours_are_whole_at_every_zoom():
     labels = np.kron(np.arange(1, 17).reshape(4, 4), np.ones((300, 300), np.uint16))
-    pyramid = Outlines(labels).pyramid(Source(Image(labels), "yx"))
+    pyramid = Outlines(labels).pyramid(read(Image(labels), "yx"))
     assert len(pyramid) == 4
     for number, level in enumerate(pyramid):
         lines, thinned = np.asarray(level) > 0, labels[:: 2**number, :: 2**number]
@@ -190,7 +213,7 @@ def test_contours_are_whole_at_every_zoom():
 
 def test_a_round_strength_gives_the_wanted_count():
     hierarchy = sw.build_hierarchy(np.random.default_rng(0).random((30, 30))).reevaluate(sw.Germs(count=5))
-    levels, counts = Levels(hierarchy), range(1, hierarchy.max_regions + 1)
+    levels, counts = Levels(hierarchy, by_count=True), range(1, hierarchy.max_regions + 1)
     reached = [hierarchy.regions_at(levels.strength(count)) for count in counts]
     assert reached == [hierarchy.regions_at(hierarchy.strength_at(count)) for count in counts]
     assert reached[:30] == list(counts[:30])

@@ -32,5 +32,5 @@ def test_samples_open_calibrated(model, key, axes):
 
 def test_the_model_imports_no_qt():
     package = "napari_stochastic_watershed.plugin"
-    code = f"import sys, {package}.files, {package}.model.editor, {package}.model.classes; print('qtpy' in sys.modules)"
+    code = f"import sys, {package}.files, {package}.model.editor, {package}.model.preview; print('qtpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"

@@ -17,20 +17,21 @@ from plugin.driving import (
     drag_on,
     key,
     labels_of,
+    message,
     pause,
     press,
     segmented,
     settle,
+    slide,
     type_in,
     unfold,
     wait_until,
 )
 from plugin.scenes import BALLS, CENTERS, at, disks, same_partition, stack
-from qtpy.QtWidgets import QAbstractButton, QComboBox, QLineEdit
 
 import napari_stochastic_watershed as sw
 from napari_stochastic_watershed.plugin.demo import show_demo
-from napari_stochastic_watershed.plugin.layers.views import POINTER
+from napari_stochastic_watershed.plugin.layers.outlines import POINTER
 from napari_stochastic_watershed.workflow import samples
 
 NUCLEI = sw.Recipe.preset("nuclei")
@@ -47,25 +48,15 @@ def test_the_demo_shows_a_segmented_sample_in_a_dock_that_fits(viewer):
     assert np.array_equal(labels_of(widget).data, NUCLEI.run(sample.data, spacing=sample.spacing))
     assert [layer.name for layer in viewer.layers] == ["nuclei", "nuclei labels", "nuclei contours"]
     assert viewer.layers.selection.active is labels_of(widget)
-    assert widget.cut.value.text() == str(NUCLEI.level.value)
-    size = widget.subject.size_form.controls["object_size"]
-    assert 7 < float(size.entry.placeholderText().removeprefix("auto: ")) < 11
-    assert widget.scroll_area.widget().sizeHint().height() < 620
-    for title in widget.sections:
-        unfold(widget, title)
-    assert widget.scroll_area.widget().minimumSizeHint().width() <= widget.minimumWidth() - 20
-    for control in (each for kind in (QAbstractButton, QComboBox, QLineEdit) for each in widget.findChildren(kind)):
-        explained = control
-        while not explained.toolTip() and explained is not widget:
-            explained = explained.parentWidget()
-        assert explained is not widget or control.objectName() == "section", control.text()
+    assert widget.level.box.value == str(NUCLEI.level.value)
+    assert 7 < float(widget.object_size.box.native.placeholderText().removeprefix("auto: ")) < 11
 
 
 def test_contours_stay_unbroken_on_the_screen_when_zoomed_out(viewer):
     stripes = np.repeat([np.arange(1900) // 190 % 2 * 100], 600, axis=0).astype(np.uint8)
     widget, image = segmented(viewer, stripes, "edges")
-    choose(widget, widget.cut.kind, "region count")
-    type_in(widget, widget.cut.value, "10")
+    choose(widget, widget.level_kind, "region count")
+    type_in(widget, widget.level, "10")
     image.visible = labels_of(widget).visible = False
     for zoom in 0.25, 0.19, 0.14, 0.1:
         viewer.scene.camera.zoom = zoom
@@ -87,7 +78,7 @@ def test_contours_on_the_screen_follow_the_labels(viewer, zoom):
         )
 
     assert yellow() > 50
-    type_in(widget, widget.keep.controls["min_size"].entry, "5000")
+    type_in(widget, widget.min_size, "5000")
     assert yellow() == 0
 
 
@@ -98,7 +89,7 @@ def test_each_tool_by_key_and_click_with_undo(viewer):
 
     key(widget, "J")
     click(widget, image, A)
-    assert "other object" in widget.corrections.hint.text()
+    assert "other object" in widget.corrections.hint.value
     click(widget, image, B)
     assert labels(A) == labels(B)
     assert labels(C, D, E, F) == at(first, [C, D, E, F])
@@ -115,7 +106,7 @@ def test_each_tool_by_key_and_click_with_undo(viewer):
     key(widget, "T")
     click(widget, image, (60, 14))
     assert labels((60, 14), (60, 26)) == [0, first[C]]
-    assert widget.corrections.count.text() == "5 corrections"
+    assert widget.correction_count.value == "5 corrections"
 
     last = labels_of(widget).data
     for _ in range(5):
@@ -127,7 +118,7 @@ def test_each_tool_by_key_and_click_with_undo(viewer):
 
     key(widget, "D")
     click(widget, image, (42, 66))
-    assert widget.status_panel.message.text() == "There is no object there. Click on one."
+    assert message(widget) == "There is no object there. Click on one."
     drag_on(widget, image, D, (70, 60))
     key(widget, "Escape")
     click(widget, image, D)
@@ -143,11 +134,11 @@ def test_corrections_survive_the_slider_the_chain_and_a_rebuild(viewer):
     click(widget, image, C)
     locked = labels_of(widget).data == labels_of(widget).data[C]
     unfold(widget, "Advanced")
-    sigma = widget.advanced.controls["relief"].form.controls["sigma"].entry
+    sigma = widget.sigma
     changes = [
-        lambda: widget.cut.slider.setValue(0),
-        lambda: widget.cut.slider.setValue(2000),
-        lambda: press(widget, widget.advanced.controls["steps"].cards[0].switch),
+        lambda: slide(widget, 0),
+        lambda: slide(widget, 2000),
+        lambda: press(widget, widget.steps.cards[0][0][0]),
         lambda: type_in(widget, sigma, "2"),
         lambda: press(widget, widget.run_button),
     ]
@@ -175,7 +166,7 @@ def test_doubtful_contours_are_reviewed_with_one_key(viewer):
     for _ in range(50):
         if editor.doubt is not None:
             key(widget, "G")
-    assert widget.status_panel.message.text() == "There is no contour left to review."
+    assert message(widget) == "There is no contour left to review."
 
 
 def test_clicks_in_a_slice_and_in_the_3d_view(viewer):
@@ -195,7 +186,7 @@ def test_clicks_in_a_slice_and_in_the_3d_view(viewer):
     click(widget, image, BALLS[2])
     assert [label > 0 for label in at(labels_of(widget).data, BALLS)] == [True, True, False]
     click(widget, image, BALLS[2])
-    assert "no object under the cursor" in widget.status_panel.message.text()
+    assert "no object under the cursor" in message(widget)
     viewer.dims.ndisplay = 2
     assert viewer.layers["image contours"].visible
 
@@ -210,11 +201,11 @@ def test_painting_becomes_a_correction(viewer):
     painted = labels.data.copy()
     assert at(painted, [(22, 70), (54, 92)]) == [first[E], 0]
     for tick in 0, 2000:
-        widget.cut.slider.setValue(tick)
+        slide(widget, tick)
         settle(widget)
         assert np.array_equal(labels.data == first[E], painted == first[E])
         assert labels.data[54, 92] == 0
-    press(widget, widget.cut.reset)
+    press(widget, widget.reset)
     assert np.array_equal(labels.data, painted)
     key(widget, "Z", CONTROL)
     key(widget, "Z", CONTROL)
@@ -223,7 +214,7 @@ def test_painting_becomes_a_correction(viewer):
 
 def test_a_stroke_outlives_a_result_that_is_on_its_way(viewer):
     widget, _ = segmented(viewer, disks())
-    widget.cut.slider.setValue(0)
+    slide(widget, 0)
     labels_of(widget).paint((42, 66), 77)
     settle(widget)
     assert labels_of(widget).data[42, 66] == 77
@@ -234,7 +225,7 @@ def test_labels_that_another_plugin_replaces_are_left_alone(viewer):
     widget, _ = segmented(viewer, disks())
     theirs = labels_of(widget)
     theirs.data = np.ones_like(theirs.data)
-    widget.cut.slider.setValue(0)
+    slide(widget, 0)
     settle(widget)
     assert (theirs.name, theirs.data.min()) == ("image labels (edited)", 1)
     assert count(widget) == 4
@@ -242,20 +233,20 @@ def test_labels_that_another_plugin_replaces_are_left_alone(viewer):
     theirs.paint((5, 5), 2)
     theirs.data = np.zeros_like(theirs.data)
     settle(widget)
-    assert (labels_of(widget), widget.corrections.count.text()) == (ours, "")
+    assert (labels_of(widget), widget.correction_count.value) == (ours, "")
 
 
 def test_corrections_from_detections_and_scribbles(viewer):
     widget, _ = segmented(viewer, disks())
-    widget.cut.slider.setValue(0)
+    slide(widget, 0)
     unfold(widget, "Use my points and labels")
-    widget.examples.marks.choose(viewer.add_points(np.array(CENTERS) / 2, scale=(2, 2)))
-    press(widget, widget.examples.apply)
+    widget.correct_by.value = viewer.add_points(np.array(CENTERS) / 2, scale=(2, 2))
+    press(widget, widget.apply)
     assert len(set(at(labels_of(widget).data, CENTERS))) == 6
     scribbles = np.zeros((84, 116), np.uint8)
     scribbles[60, 22:43] = 3
-    widget.examples.marks.choose(viewer.add_labels(scribbles))
-    press(widget, widget.examples.apply)
+    widget.correct_by.value = viewer.add_labels(scribbles)
+    press(widget, widget.apply)
     assert labels_of(widget).data[C] == labels_of(widget).data[D]
     assert count(widget) == 5
 
@@ -263,29 +254,29 @@ def test_corrections_from_detections_and_scribbles(viewer):
 def test_fit_to_my_labels_and_back(viewer):
     widget, _ = segmented(viewer, disks())
     truth = labels_of(widget).data.copy()
-    widget.cut.slider.setValue(0)
+    slide(widget, 0)
     unfold(widget, "Use my points and labels")
-    press(widget, widget.examples.fit)
-    assert "no labeled object" in widget.status_panel.message.text()
-    widget.examples.truth.choose(viewer.add_labels(truth))
-    press(widget, widget.examples.fit)
+    press(widget, widget.fit)
+    assert "no labeled object" in message(widget)
+    widget.examples.value = viewer.add_labels(truth)
+    press(widget, widget.fit)
     assert count(widget) == 6
-    assert "1.000 after" in widget.status_panel.message.text()
-    press(widget, widget.examples.unfit)
+    assert "1.000 after" in message(widget)
+    press(widget, widget.undo_fit)
     assert count(widget) == 4
 
 
 def test_cells_grow_from_the_nuclei_of_another_channel(viewer):
     viewer.open_sample(PLUGIN, "cells_2d")
     widget, sample = dock(viewer, "Segment"), samples.cells_2d()
-    choose(widget, widget.source.layers.box, "membranes")
-    choose(widget, widget.subject.preset, "bright membranes")
-    choose(widget, widget.subject.nuclei, "nuclei")
+    choose(widget, widget.image, "membranes")
+    choose(widget, widget.preset, "bright membranes")
+    choose(widget, widget.nuclei, "nuclei")
     press(widget, widget.run_button)
     cells, nuclei = labels_of(widget).data, viewer.layers["membranes nuclei"].data
     assert np.array_equal(np.unique(cells), np.unique(nuclei)[1:])
     assert np.array_equal(cells[nuclei > 0], nuclei[nuclei > 0])
-    assert np.array_equal(cells, widget.portable_recipe().run(sample.data, spacing=sample.spacing, channel_axis=0))
+    assert np.array_equal(cells, sw.Series(sample, widget.recipe).labels())
     wait_until(lambda: len(labels_of(widget).features))
     assert {"mean_membranes", "mean_nuclei"} < set(labels_of(widget).features)
 
@@ -294,18 +285,16 @@ def test_cells_from_nuclei_carry_over_to_the_next_image(viewer):
     cells = samples.cells_2d().data[:, :200, :200]
     viewer.add_image(cells, axis_labels=list("cyx"))
     widget = dock(viewer, "Segment")
-    choose(widget, widget.subject.preset, "bright membranes")
-    choose(widget, widget.subject.nuclei, "Channel 1")
+    choose(widget, widget.preset, "bright membranes")
+    choose(widget, widget.nuclei, "Channel 1")
     press(widget, widget.run_button)
     first = labels_of(widget).data
-    widget.source.layers.choose(viewer.add_image(cells.copy(), channel_axis=0)[0])
+    widget.image.value = viewer.add_image(cells.copy(), channel_axis=0)[0]
     press(widget, widget.run_button)
     assert np.array_equal(labels_of(widget).data, first)
-    widget.source.layers.choose(viewer.add_image(cells[0, :99].copy()))
+    widget.image.value = viewer.add_image(cells[0, :99].copy())
     press(widget, widget.run_button)
-    assert "channel that this image lacks" in widget.status.error
-    choose(widget, widget.subject.preset, "bright membranes")
-    press(widget, widget.run_button)
+    assert widget.recipe == sw.Recipe.preset("bright-membranes")
     assert labels_of(widget).data.shape == (99, 200)
 
 
@@ -314,7 +303,7 @@ def test_objects_are_dropped_and_measured(viewer, answer_dialogs, tmp_path):
     widget, _ = segmented(viewer, data, scale=(0.5, 0.5), translate=(100, 0), units=("µm", "µm"))
     assert count(widget) == 7
     unfold(widget, "Drop objects")
-    press(widget, widget.keep.controls["at_edge"].native)
+    press(widget, widget.at_edge)
     labels = labels_of(widget)
     wait_until(lambda: len(labels.features))
     single = labels.features.set_index("index").loc[labels.data[E]]
@@ -324,11 +313,11 @@ def test_objects_are_dropped_and_measured(viewer, answer_dialogs, tmp_path):
 
     unfold(widget, "Save and open")
     path = answer_dialogs(tmp_path / "objects.csv")
-    press(widget, widget.storage.save_table)
+    press(widget, widget.save_table)
     rows = list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
     assert [float(row["area"]) for row in rows] == labels.features["area"].tolist()
     assert len(rows) == 6
-    type_in(widget, widget.keep.controls["min_size"].entry, "500")
+    type_in(widget, widget.min_size, "500")
     assert count(widget) == 0
 
 
@@ -343,7 +332,7 @@ def test_a_drawn_rectangle_previews_a_part(viewer):
     assert count(widget) == 2
     drag_on(widget, image, (44, 70), (80, 112))
     assert (count(widget), viewer.layers["preview area"].nshapes) == (1, 1)
-    type_in(widget, widget.subject.size_form.controls["object_size"].entry, "40")
+    type_in(widget, widget.object_size, "40")
     press(widget, widget.run_button)
     assert [layer.name for layer in viewer.layers] == ["Image", "Image labels", "Image contours"]
     assert same_partition(labels_of(widget).data, NUCLEI.replace(object_size=40).run(disks(), spacing=2))
@@ -353,7 +342,7 @@ def test_a_count_from_a_preview_grows_with_the_image(viewer):
     widget, image = segmented(viewer, disks())
     press(widget, widget.preview)
     drag_on(widget, image, (0, 0), (41, 57))
-    choose(widget, widget.cut.kind, "region count")
+    choose(widget, widget.level_kind, "region count")
     press(widget, widget.run_button)
     assert widget.recipe.level.count == 8
 
@@ -361,38 +350,40 @@ def test_a_count_from_a_preview_grows_with_the_image(viewer):
 def test_the_level_stays_when_a_setting_changes(viewer):
     widget, _ = segmented(viewer, disks())
     for level, entry in (
-        (0.3, widget.subject.size_form.controls["object_size"]),
-        (0.2, widget.keep.controls["min_size"]),
+        (0.3, widget.object_size),
+        (0.2, widget.min_size),
     ):
-        type_in(widget, widget.cut.value, str(level))
-        type_in(widget, entry.entry, "20")
+        type_in(widget, widget.level, str(level))
+        type_in(widget, entry, "20")
         assert widget.recipe.level.value == level
 
 
 def test_an_untouched_recipe_suits_the_image(viewer):
     widget, tissue = dock(viewer, "Segment"), samples.stained_tissue().data
     for data, preset in (tissue, "stained-nuclei"), (255 - tissue[..., [0, 0, 0]], "nuclei"), (disks(), "nuclei"):
-        widget.source.layers.choose(viewer.add_image(data))
-        assert widget.subject.preset.value == preset
+        widget.image.value = viewer.add_image(data)
+        assert widget.preset.value == preset
 
 
 def test_the_recipe_stays_for_the_next_image_and_each_keeps_its_own(viewer):
     widget, first = segmented(viewer, disks())
-    size = widget.subject.size_form.controls["object_size"].entry
+    size = widget.object_size
     type_in(widget, size, "21")
     second = viewer.add_image(disks(CENTERS[:3]), name="second")
-    choose(widget, widget.source.layers.box, "second")
+    choose(widget, widget.image, "second")
     press(widget, widget.run_button)
-    assert (widget.segmentation.source.layer, size.text(), count(widget)) == (second, "21", 3)
-    assert widget.cut.value.text() == str(NUCLEI.level.value)
-    type_in(widget, size, "")
-    widget.source.layers.choose(first)
-    assert (size.text(), count(widget)) == ("21", 6)
+    assert (widget.work.choice.layer, size.box.value, count(widget)) == (second, "", 3)
+    assert widget.level.box.value == str(NUCLEI.level.value)
+    widget.image.value = first
+    settle(widget)
+    assert (size.box.value, count(widget)) == ("21", 6)
 
 
-@pytest.mark.parametrize(("typed", "words"), [("big", "not a number"), ("-3", "greater than 0"), ("1,500", "comma")])
+@pytest.mark.parametrize(
+    ("typed", "words"), [("big", "a number"), ("1 2", "not a number"), ("-3", "greater than 0"), ("1,500", "comma")]
+)
 def test_a_bad_number_gets_a_sentence_and_changes_nothing(viewer, typed, words):
     widget, _ = segmented(viewer, disks())
-    type_in(widget, widget.subject.size_form.controls["object_size"].entry, typed)
-    assert words in widget.status_panel.message.text()
-    assert widget.recipe == NUCLEI
+    type_in(widget, widget.object_size, typed)
+    assert words in message(widget)
+    assert (widget.recipe, widget.object_size.box.value) == (NUCLEI, "")

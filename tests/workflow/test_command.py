@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import PIL.Image
@@ -18,9 +19,8 @@ from napari_stochastic_watershed import io
 from napari_stochastic_watershed.blocks.scratch import Folder
 from napari_stochastic_watershed.cli import app
 from napari_stochastic_watershed.core.feedback import watching
+from napari_stochastic_watershed.core.levels import Regions
 from napari_stochastic_watershed.workflow.batch import Batch
-from napari_stochastic_watershed.workflow.jobs import SegmentJob
-from napari_stochastic_watershed.workflow.recipe import Regions
 
 COMMAND = [sys.executable, "-c", "from napari_stochastic_watershed.cli import app; app()"]
 EDGES = sw.Recipe.preset("edges")
@@ -89,7 +89,7 @@ def test_command_equals_python_and_its_recipe_repeats_it(folder):
     rgb = np.asarray(PIL.Image.open("in/rgb.png"))
     np.testing.assert_array_equal(tifffile.imread("out/rgb_labels.tif"), recipe.run(rgb, channel_axis=-1))
     np.testing.assert_array_equal(
-        tifffile.imread("out/a_strength.tif"), sw.Pipeline(texture()).hierarchy(recipe).strength_map()
+        tifffile.imread("out/a_strength.tif"), sw.Pipeline(texture()).segment(recipe).hierarchy.strength_map()
     )
     with (folder / "out/z_objects.csv").open(encoding="utf-8-sig") as table:
         assert [float(row["volume"]) for row in csv.DictReader(table)] == list(np.bincount(volume.flat)[1:] * 0.5)
@@ -150,7 +150,7 @@ def test_colors(folder):
     PIL.Image.fromarray(np.array([(20, 10, 60), (200, 90, 120), (240, 240, 230)], np.uint8)[classes]).save("c.png")
     run("colors c.png --output out --classes 3 --table")
     np.testing.assert_array_equal(tifffile.imread("out/c_labels.tif"), classes + 1)
-    assert "at least 2" in run("colors c.png --output out --classes 1", 2)
+    assert "or equal to 2" in run("colors c.png --output out --classes 1", 2)
     tifffile.imwrite("large.tif", np.zeros((500, 500), np.uint8))
     assert "cannot run in blocks" in run("colors large.tif --output out --classes 2 --memory 1MB", 1)
 
@@ -302,7 +302,7 @@ def test_watcher_can_cancel_a_batch(folder, files):
             raise LookupError
 
     with pytest.raises(LookupError), watching(cancel):
-        Batch("in", "out").run(SegmentJob(EDGES))
+        Batch([Path("in")], Path("out"), EDGES).run()
 
 
 @pytest.mark.parametrize(

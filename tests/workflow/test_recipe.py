@@ -9,7 +9,11 @@ from scipy import ndimage
 
 import napari_stochastic_watershed as sw
 from napari_stochastic_watershed.core.feedback import watching
-from napari_stochastic_watershed.workflow import recipe as parts
+from napari_stochastic_watershed.core.levels import Regions, Strength
+from napari_stochastic_watershed.core.sources import Input
+from napari_stochastic_watershed.core.steps.combine import Combine
+from napari_stochastic_watershed.core.steps.germs import Germs
+from napari_stochastic_watershed.workflow.recipe import PRESETS
 
 IMAGE = ndimage.gaussian_filter(np.random.default_rng(0).random((2, 60, 70)), (0, 2, 2))
 
@@ -50,7 +54,7 @@ steps = [{ kind = "germs", object_size = "auto", measure = "depth", gamma = 2 }]
 """
 
 
-@pytest.mark.parametrize("recipe", [*map(sw.Recipe.preset, parts.PRESETS), sw.Recipe.from_toml(EVERY_PART)])
+@pytest.mark.parametrize("recipe", [*map(sw.Recipe.preset, PRESETS), sw.Recipe.from_toml(EVERY_PART)])
 def test_saved_and_resolved_recipes_give_the_same_labels(recipe, tmp_path):
     recipe.save(tmp_path / "recipe.toml")
     assert sw.Recipe.load(tmp_path / "recipe.toml") == recipe
@@ -64,9 +68,9 @@ def test_recipe_is_the_functions_in_order():
     recipe = sw.Recipe(
         channel=0,
         relief={"kind": "edges", "sigma": 2},
-        mask=parts.Input(name="tissue"),
-        steps=[parts.GermsStep(count=30, radius=3), parts.CombineStep(steps=[parts.GermsStep(measure="volume")])],
-        level=parts.Strength(value=0.2),
+        mask=Input(name="tissue"),
+        steps=[Germs(count=30, radius=3), Combine(steps=[Germs(measure="volume")])],
+        level=Strength(value=0.2),
     )
     base = sw.build_hierarchy(sw.compute_relief(IMAGE[0], "edges", sigma=2, spacing=(2, 1)), spacing=(2, 1), mask=mask)
     expected = sw.combine(base.reevaluate(sw.Germs(30, radius=3)), base.reevaluate(sw.Germs(measure="volume")), "max")
@@ -78,15 +82,15 @@ def test_recipe_is_the_functions_in_order():
 
 def test_a_change_recomputes_only_what_follows_it(monkeypatch):
     pipeline, applied, stages = sw.Pipeline(IMAGE[0]), [], set()
-    steps = [parts.GermsStep(count=count) for count in (10, 20, 30)]
+    steps = [Germs(count=count) for count in (10, 20, 30)]
     recipe = sw.Recipe(steps=steps)
     pipeline.run(recipe)
     monkeypatch.setattr(
-        sw.Germs, "apply", lambda germs, h, apply=sw.Germs.apply: applied.append(germs.count) or apply(germs, h)
+        sw.Germs, "apply", lambda germs, *on, apply=sw.Germs.apply: applied.append(germs.count) or apply(germs, *on)
     )
     with watching(lambda stage, fraction: stages.add(stage)):
-        pipeline.run(recipe.replace(level=parts.Regions(count=3)))
-        pipeline.run(recipe.replace(steps=[steps[0], parts.GermsStep(count=21), steps[2]]))
+        pipeline.run(recipe.replace(level=Regions(count=3)))
+        pipeline.run(recipe.replace(steps=[steps[0], Germs(count=21), steps[2]]))
     assert applied == [21, 30]
     assert not stages & {"Computing the relief", "Finding basins", "Finding borders"}
 
@@ -94,7 +98,7 @@ def test_a_change_recomputes_only_what_follows_it(monkeypatch):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("version = 2", "`version` 2, newer"),
+        ("version = 3", "`version` 3, newer"),
         ("name = 'x'", "`version` is missing"),
         ("version = 1\nstpes = []", "`stpes` is not a setting.*`steps`"),
         ("version = 1\n[relief]\nkind = 'edges'\nsigma = -1", "`relief.sigma` is -1"),

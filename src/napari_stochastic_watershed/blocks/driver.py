@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core.feedback import InputError, TooLargeError
-from ..core.fields import Field, block_runs, box_shape
-from ..core.grid import Array, Grid, available_memory, gigabytes, require_memory
-from ..core.lazy import LazyImage
-from ..core.space import Space
-from ..core.threads import thread_count
+from ..core.memory import available_memory, gigabytes, require_memory
+from ..core.tiles.fields import Field, block_runs, box_shape
+from ..core.tiles.grid import Array, Grid
+from ..core.tiles.lazy import LazyImage
+from ..core.tiles.space import Space
+from ..core.tiles.threads import thread_count
 from .scheduling import Cluster, LocalThreads
 from .scratch import DiskField, Folder
 
@@ -55,6 +56,8 @@ class Blocks:
 
 class BlockSpace(Space):
     """Only tables over the basins are held whole."""
+
+    in_blocks = True
 
     def __init__(self, grid: Grid, blocks: Blocks) -> None:
         self.budget = blocks.memory or available_memory()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from ..core.feedback import InputError, report
-from ..core.threads import map_threads, using_threads
+from ..core.tiles.threads import map_threads, using_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

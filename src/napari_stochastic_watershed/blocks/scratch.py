@@ -16,8 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.fields import Box, Field, box_shape, relative
-from ..core.grid import Array
+from ..core.tiles.fields import Box, Field, box_shape, relative
+from ..core.tiles.grid import Array
 
 Runs = list[list[slice]]
 
@@ -31,6 +31,8 @@ class Folder:
     def __init__(self, parent: "Folder | Path | None") -> None:
         self._parent = parent
         where = parent.path if isinstance(parent, Folder) else parent
+        if where is not None:
+            Path(where).mkdir(parents=True, exist_ok=True)
         self.path: Path = Path(tempfile.mkdtemp(prefix="stochastic-watershed-", dir=where)).resolve()
         weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
@@ -66,7 +68,7 @@ class Folder:
             out[relative(shared, box)] = stored.view(out.dtype).reshape(box_shape(piece))[relative(shared, piece)]
 
 
-@dataclass
+@dataclass(eq=False)
 class DiskField(Field):
     """Files never change once written, so that a task can be repeated. A block without a file is all zeros."""
 
@@ -95,7 +97,7 @@ def _pieces(bounds: Box) -> Runs:
 
 
 def _cells(runs: Runs, box: Box) -> Iterator[tuple[int, Box]]:
-    """The index and bounds of each cell of a lattice that a box touches."""
+    """The index and bounds of each cell of a grid that a box touches."""
 
     def crossed(along: list[slice], side: slice) -> range:
         first, last = (bisect_right(along, at, key=lambda run: run.stop) for at in (side.start, side.stop - 1))

@@ -5,7 +5,9 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event, types
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 #: In a kernel, any of the machine's integer types; numba converts between them.
@@ -50,3 +52,17 @@ def on_compiling(callback: Callable[[], None]) -> Iterator[None]:
 
     with event.install_listener("numba:compile", Listener()):
         yield
+
+
+def _prefetch(_typing_context: Any, _address: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        pointer, word = builder.inttoptr(arguments[0], cgutils.voidptr_t), cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
+        builder.call(hint, [pointer, word(0), word(3), word(1)])
+
+    return types.void(types.int64), generate
+
+
+#: `prefetch(address)` starts loading that byte, for kernels that leap about in a known order. Any address is safe.
+prefetch: Any = intrinsic(_prefetch)

@@ -2,29 +2,37 @@
 
 import numpy as np
 
-from .cuts import Cut
-from .fields import whole
-from .grid import Array
-from .partition import Partition
+from .hierarchy.cuts import Cut
+from .hierarchy.partition import Partition
+from .settings import Amount, Positive, Settings, setting
+from .tiles.fields import whole
+from .tiles.grid import Array
 
 
-def drop_objects(
-    partition: Partition, cut: Cut, *, min_size: float = 0, max_size: float | None = None, at_edge: bool = False
-) -> Cut:
-    """Set objects to 0; the others keep their ids. Sizes are areas or volumes in the units of the spacing."""
-    if not (min_size or max_size or at_edge):
-        return cut
-    positions, patched = cut.patch
-    ids, index = np.unique(np.concatenate([cut.table, patched]), return_inverse=True)
-    of_basin, of_patch = index[: len(cut.table)], index[len(cut.table) :]
-    pixels = np.bincount(of_basin, partition.areas, len(ids)) + np.bincount(of_patch, minlength=len(ids))
-    pixels -= np.bincount(of_basin[partition.labels.take(positions)], minlength=len(ids))
-    sizes = pixels * partition.grid.pixel_size
-    dropped = (sizes < min_size) | (sizes > (max_size or np.inf))
-    if at_edge:
-        dropped |= np.isin(ids, _labels_at_edge(partition, cut))
-    ids[dropped] = 0
-    return Cut(cut.basins, ids[of_basin], (positions, ids[of_patch]))
+class Keep(Settings):
+    """Which objects stay in the result."""
+
+    min_size: Amount = setting(0.0, "Smallest object", "Drop objects with a smaller area or volume.", unit="size")
+    max_size: Positive | None = setting(
+        None, "Largest object", "Drop objects with a larger area or volume.", unit="size", unset="any size"
+    )
+    at_edge: bool = setting(True, "Keep objects at the image's edge", "Untick it to drop those that are cut off.")
+
+    def apply(self, partition: Partition, cut: Cut) -> Cut:
+        """Dropped objects become 0; the others keep their ids."""
+        if self == Keep():
+            return cut
+        positions, patched = cut.patch
+        ids, index = np.unique(np.concatenate([cut.table, patched]), return_inverse=True)
+        of_basin, of_patch = index[: len(cut.table)], index[len(cut.table) :]
+        pixels = np.bincount(of_basin, partition.areas, len(ids)) + np.bincount(of_patch, minlength=len(ids))
+        pixels -= np.bincount(of_basin[partition.labels.take(positions)], minlength=len(ids))
+        sizes = pixels * partition.grid.pixel_size
+        dropped = (sizes < self.min_size) | (sizes > (self.max_size or np.inf))
+        if not self.at_edge:
+            dropped |= np.isin(ids, _labels_at_edge(partition, cut))
+        ids[dropped] = 0
+        return Cut(cut.basins, ids[of_basin], (positions, ids[of_patch]))
 
 
 def _labels_at_edge(partition: Partition, cut: Cut) -> Array:

@@ -25,14 +25,7 @@ def atomic(path: Path | str) -> Iterator[Path]:
     path = Path(path).absolute()
     if path.is_dir() and not is_zarr(path):
         raise InputError(f"{path} is a folder. Choose another name for the output.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Drafts of one output on one machine share a prefix, of fixed length so that long names stay legal.
-    prefix = f".{zlib.crc32(os.fsencode(socket.gethostname() + path.name)):08x}"
-    for entry in path.parent.glob(f"{prefix}-*.partial"):
-        owner = re.match(rf"{prefix}-(\d+)-", entry.name)
-        if owner and not psutil.pid_exists(int(owner[1])):
-            _remove(entry)
-    draft, former = (path.with_name(f"{prefix}-{os.getpid()}-{secrets.token_hex(4)}.partial") for _ in range(2))
+    draft, former = _hidden_name(path), _hidden_name(path)
     try:
         yield draft
         if draft.is_file():
@@ -48,11 +41,33 @@ def atomic(path: Path | str) -> Iterator[Path]:
     finally:
         if former.exists() and not path.exists():
             former.rename(path)
-        _remove(draft)
-        _remove(former)
+        remove(draft)
+        remove(former)
 
 
-def _remove(path: Path) -> None:
+@contextmanager
+def scratch_folder(beside: Path) -> Iterator[Path]:
+    """A hidden folder that is this run's own. It is not made until someone needs it."""
+    folder = _hidden_name(beside.absolute())
+    try:
+        yield folder
+    finally:
+        remove(folder)
+
+
+def _hidden_name(path: Path) -> Path:
+    """A new one beside `path`. Those that killed runs left there are removed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Drafts of one output on one machine share a prefix, of fixed length so that long names stay legal.
+    prefix = f".{zlib.crc32(os.fsencode(socket.gethostname() + path.name)):08x}"
+    for entry in path.parent.glob(f"{prefix}-*.partial"):
+        owner = re.match(rf"{prefix}-(\d+)-", entry.name)
+        if owner and not psutil.pid_exists(int(owner[1])):
+            remove(entry)
+    return path.with_name(f"{prefix}-{os.getpid()}-{secrets.token_hex(4)}.partial")
+
+
+def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
     else:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..core.feedback import InputError
-from ..core.grid import Spacing
+from ..core.tiles.grid import Spacing
 from .record import Image
 from .stored import Stored, choose, reading
 from .vendor import READERS, read_vendor

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..core.feedback import InputError
-from ..core.fields import Box, block_runs
-from ..core.grid import Array
-from ..core.lazy import LazyArray
+from ..core.tiles.fields import Box, block_runs
+from ..core.tiles.grid import Array
+from ..core.tiles.lazy import LazyArray
 
 BlockMap: TypeAlias = Callable[[Callable[[Box], int], Sequence[Box]], Iterable[int]]
 
@@ -37,8 +37,22 @@ class _Part(LazyArray):
         return np.asarray(self.source[tuple(key)])
 
 
+class Stack(LazyArray):
+    """`part(0)`, `part(1)` and so on along a new first axis. Each is asked for only when it is needed."""
+
+    def __init__(self, part: Callable[[int], Any], count: int, dtype: Any = None) -> None:
+        self.part, first = part, part(0)
+        self.shape, self.dtype = (count, *first.shape), np.dtype(dtype or first.dtype)
+        self.chunks = (1, *(chunk_shape(first) or first.shape))
+
+    def read(self, box: Box) -> Array:
+        return np.array([np.asarray(self.part(at)[box[1:]]) for at in range(box[0].start, box[0].stop)], self.dtype)
+
+
 def take(data: Any, axis: int, pick: int | slice) -> Any:
     """Index one axis by a position or a slice(start, stop), without reading lazy data."""
+    if isinstance(data, Stack) and axis == 0 and not isinstance(pick, slice):
+        return data.part(pick)
     if isinstance(data, np.ndarray) or hasattr(data, "dask"):
         return data[(slice(None),) * axis + (pick,)]
     return _Part(data, axis, pick)

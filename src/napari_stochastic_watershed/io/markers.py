@@ -3,14 +3,15 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..core.feedback import InputError, notify
-from ..core.fields import Box
-from ..core.grid import LARGEST_LABEL, Array
-from ..core.lazy import LazyArray
+from ..core.points import Markers
+from ..core.tiles.fields import Box
+from ..core.tiles.grid import LARGEST_LABEL, Array
+from ..core.tiles.lazy import LazyArray
 from .images import is_image, is_zarr, open_stored, stem, visible_entries
 from .lazy import boxes, chunk_shape, take
 from .points import read_points
@@ -24,19 +25,12 @@ _MASK_VALUES = (1, 255, 65535)
 _SCAN_SIDE = 256
 
 
-class Points(NamedTuple):
-    """Pixel coordinates (n, spatial axes), not yet rounded or clipped, and their labels; -1 is background."""
-
-    coordinates: Array
-    labels: Array
-
-
-class Markers(ABC):
+class MarkerFile(ABC):
     """The markers of all time points of an image."""
 
     @abstractmethod
     def at(self, time: int = 0) -> Any:
-        """`Points`, or a label image of the spatial shape, which is boolean for a mask and lazy for a large file."""
+        """`Markers`, or a label image of the spatial shape, which is boolean for a mask and lazy for a large file."""
 
 
 def find_markers(source: Path | str, image_path: Path | str) -> Path:
@@ -61,7 +55,7 @@ def find_markers(source: Path | str, image_path: Path | str) -> Path:
     return found[0]
 
 
-def read_markers(path: Path | str, image: Image) -> Markers:
+def read_markers(path: Path | str, image: Image) -> MarkerFile:
     """Read a table of points or a label image, and check it against the image that it marks."""
     path = Path(path)
     if path.suffix.lower() in TABLE_SUFFIXES:
@@ -92,19 +86,19 @@ def read_markers(path: Path | str, image: Image) -> Markers:
 
 
 @dataclass(frozen=True, eq=False)
-class _PointMarkers(Markers):
+class _PointMarkers(MarkerFile):
     times: Array
     coordinates: Array
     labels: Array | None
 
-    def at(self, time: int = 0) -> Points:
+    def at(self, time: int = 0) -> Markers:
         rows = np.flatnonzero(self.times == time)
         labels = np.arange(1, len(rows) + 1, dtype=np.int32) if self.labels is None else self.labels[rows]
-        return Points(self.coordinates[rows], labels)
+        return Markers(self.coordinates[rows], labels)
 
 
 @dataclass(frozen=True, eq=False)
-class _ImageMarkers(Markers):
+class _ImageMarkers(MarkerFile):
     name: str
     data: Any
     time_axis: int | None

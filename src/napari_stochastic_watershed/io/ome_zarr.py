@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from yaozarrs import v04, v05
 
 from ..core.feedback import InputError
-from ..core.fields import Box
-from ..core.grid import Array
-from ..core.lazy import LazyArray
+from ..core.tiles.fields import Box
+from ..core.tiles.grid import Array
+from ..core.tiles.lazy import LazyArray
 from .lazy import cells
 from .record import SPACE
 from .stored import UNKNOWN, Stored, choose, damaged, reading

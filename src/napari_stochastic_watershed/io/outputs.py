@@ -1,10 +1,12 @@
 """Writing labels and strength maps with their image's axes and calibration."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..core.feedback import InputError
 from .atomic import atomic
@@ -13,22 +15,40 @@ from .lazy import BlockMap, take
 from .record import Image
 
 
-def write_labels(
+def write_labels(path: Path | str, labels: Any, like: Image, **options: Any) -> None:
+    """Write an array of `like.labels_shape`, or an iterable with an array for each time point, by `output_file`."""
+    _write_all(output_file(path, like, np.uint32, **options), labels, like)
+
+
+def write_strength(path: Path | str, strength: Any, like: Image, **options: Any) -> None:
+    """Write a float32 strength map, in the manner of `write_labels`."""
+    _write_all(output_file(path, like, np.float32, **options), strength, like)
+
+
+def _write_all(file: AbstractContextManager[Callable[[Any], None]], frames: Any, like: Image) -> None:
+    if hasattr(whole := frames, "shape"):
+        frames = [whole]
+        if "t" in like.axes and tuple(whole.shape) == like.labels_shape:
+            frames = (take(whole, like.labels_axes.index("t"), time) for time in range(like.frame_count))
+    with file as write:
+        for _ in map(write, frames):  # so that no frame is held while the next is computed
+            pass
+
+
+@contextmanager
+def output_file(
     path: Path | str,
-    labels: Any,
     like: Image,
+    dtype: DTypeLike,
     *,
     provenance: str | None = None,
     block: Sequence[int] | None = None,
     map_blocks: BlockMap | None = None,
-) -> None:
-    """Write 32-bit labels, as multiscale OME-Zarr if `path` ends in .zarr and as TIFF otherwise.
+) -> Iterator[Callable[[Any], None]]:
+    """Give a function that writes the next time point: as multiscale OME-Zarr if `path` ends in .zarr, else as TIFF.
 
     Parameters
     ----------
-    labels
-        An array of `like.labels_shape`, or an iterable with one array of `like.spatial_shape` for each time point.
-        Lazy arrays are read box by box, and each time point is written before the next is asked for.
     like
         The image whose axes and calibration the file takes. Time is written as the first axis.
     provenance
@@ -37,22 +57,33 @@ def write_labels(
         For OME-Zarr, the spatial shape of the boxes to read; by default, whole chunks of a lazy array.
     map_blocks
         For OME-Zarr, `map_blocks(task, boxes)` runs `task` on every box and returns the results, as `map` does.
-        Tasks may run in any order and more than once, and can be pickled if `labels` can. By default, threads run them.
+        Tasks may run in any order and more than once, and can be pickled if the array can. By default, threads do.
     """
-    _write(Path(path), labels, like, np.dtype(np.uint32), provenance, block, map_blocks)
+    count = 0
 
+    def checked(frame: Any) -> None:
+        nonlocal count
+        count += 1
+        if count > like.frame_count or tuple(frame.shape) != like.spatial_shape:
+            raise InputError(
+                f"Result {count} has shape {tuple(frame.shape)}, but the image has {like.frame_count} time point(s) "
+                f"of shape {like.spatial_shape}."
+            )
+        write(frame)
 
-def write_strength(
-    path: Path | str,
-    strength: Any,
-    like: Image,
-    *,
-    provenance: str | None = None,
-    block: Sequence[int] | None = None,
-    map_blocks: BlockMap | None = None,
-) -> None:
-    """Write a float32 strength map, in the manner of `write_labels`."""
-    _write(Path(path), strength, like, np.dtype(np.float32), provenance, block, map_blocks)
+    with atomic(path) as draft:
+        if is_zarr(Path(path)):
+            from .zarr_writer import zarr_file
+
+            file = zarr_file(draft, like, np.dtype(dtype), provenance, block, map_blocks)
+        else:
+            from .tiff_writer import tiff_file
+
+            file = tiff_file(draft, like, np.dtype(dtype), provenance)
+        with file as write:
+            yield checked
+            if count < like.frame_count:
+                raise InputError(f"There are results for {count} of the image's {like.frame_count} time points.")
 
 
 def read_provenance(path: Path | str) -> str | None:
@@ -68,45 +99,3 @@ def read_provenance(path: Path | str) -> str | None:
         return tiff_provenance(path)
     except InputError:
         return None
-
-
-def _write(
-    path: Path,
-    source: Any,
-    like: Image,
-    dtype: np.dtype[Any],
-    provenance: str | None,
-    block: Sequence[int] | None,
-    map_blocks: BlockMap | None,
-) -> None:
-    frames = _frames(source, like)
-    with atomic(path) as draft:
-        if is_zarr(path):
-            from .zarr_writer import write_zarr
-
-            write_zarr(draft, frames, like, dtype, provenance, block, map_blocks)
-        else:
-            from .tiff_writer import write_tiff
-
-            write_tiff(draft, frames, like, dtype, provenance)
-        next(frames, None)  # Lets `_frames` check that nothing is left over.
-
-
-def _frames(source: Any, like: Image) -> Iterator[Any]:
-    frames: Iterable[Any] = source
-    if hasattr(source, "shape"):
-        frames = [source]
-        if "t" in like.axes and tuple(source.shape) == like.labels_shape:
-            frames = (take(source, like.labels_axes.index("t"), time) for time in range(like.frame_count))
-    count = 0
-    for frame in frames:
-        count += 1
-        if count > like.frame_count or tuple(frame.shape) != like.spatial_shape:
-            raise InputError(
-                f"Result {count} has shape {tuple(frame.shape)}, but the image has {like.frame_count} time point(s) "
-                f"of shape {like.spatial_shape}."
-            )
-        yield frame
-        del frame  # So that it is not held while the next is computed.
-    if count < like.frame_count:
-        raise InputError(f"There are results for {count} of the image's {like.frame_count} time points.")

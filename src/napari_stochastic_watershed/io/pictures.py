@@ -6,7 +6,8 @@ import numpy as np
 from PIL import JpegImagePlugin, PngImagePlugin
 
 from ..core.feedback import InputError
-from ..core.grid import Array, require_memory
+from ..core.memory import require_memory
+from ..core.tiles.grid import Array
 from .stored import Stored, reading
 
 _PNG_DEPTH_AT = 24

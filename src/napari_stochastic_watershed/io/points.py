@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core.feedback import InputError, notify
-from ..core.grid import LARGEST_LABEL, Array
+from ..core.tiles.grid import LARGEST_LABEL, Array
 from .record import Image
 from .tables import Table, parse_number, read_table
 from .units import length_ratio, unit_symbol

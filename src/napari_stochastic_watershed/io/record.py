@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.channel_names import ChannelNames
 from ..core.feedback import InputError, notify
-from ..core.grid import Grid, Spacing, as_array
+from ..core.tiles.grid import Grid, Spacing, as_array
 from .lazy import take
 
 AXIS_LETTERS = "tczyx"
@@ -119,22 +120,20 @@ class Image:
         array = take(self.data, self.axes.index("t"), time) if "t" in self.axes else self.data
         return Frame(array, self.spacing, self.axes.replace("t", "").index("c") if "c" in self.axes else None)
 
-    @property
-    def channel_list(self) -> str:
-        """The channels for a message, such as "0 (DAPI), 1 (GFP)"."""
-        names = self.channel_names or ("",) * self.channel_count
-        return ", ".join(f"{index} ({name})" if name else str(index) for index, name in enumerate(names))
+    def at(self, axis: str, index: int) -> "Image":
+        """One time point ("t") or one plane ("z"), if the image has that axis."""
+        if axis not in self.axes:
+            return self
 
-    def channel_index(self, channel: int | str) -> int:
-        """The index of a channel given by its index, counted from 0, or by its name in any letter case."""
-        wanted = str(channel).strip().casefold()
-        if wanted in map(str, range(self.channel_count)):
-            return int(wanted)
-        named = [index for index, name in enumerate(self.channel_names) if name.casefold() == wanted]
-        if len(named) != 1:
-            cause = "several channels named" if named else "no channel"
-            raise InputError(f"The image has {cause} {channel!r}. Choose one of {self.channel_list}.")
-        return named[0]
+        def others(values: tuple[float, ...] | None) -> tuple[float, ...] | None:
+            return values and tuple(value for own, value in zip(self.spatial_axes, values, strict=True) if own != axis)
+
+        data, axes = take(self.data, self.axes.index(axis), index), self.axes.replace(axis, "")
+        return replace(self, data=data, axes=axes, spacing=others(self.spacing), origin=others(self.origin))
+
+    @property
+    def channels(self) -> ChannelNames:
+        return ChannelNames(self.channel_names or ("",) * self.channel_count)
 
     def override(self, *, axes: str | None = None, spacing: Spacing = None) -> "Image":
         """The same pixels with the user's axis roles or spacing: one number, or one for each spatial axis."""

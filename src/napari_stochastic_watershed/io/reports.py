@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.feedback import InputError
-from ..core.grid import Array
+from ..core.tiles.grid import Array
 from .atomic import atomic
 from .record import Image
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.feedback import InputError, notify
-from ..core.grid import Spacing
+from ..core.tiles.grid import Spacing
 from .record import SPACE, Image, check_axes
 from .units import length_ratio, unit_symbol
 

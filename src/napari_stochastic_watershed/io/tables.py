@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core.feedback import InputError
-from ..core.grid import Array
+from ..core.tiles.grid import Array
 from .stored import reading
 
 _SEPARATORS = ",;\t| "

@@ -14,9 +14,9 @@ import numpy as np
 import tifffile
 
 from ..core.feedback import InputError
-from ..core.fields import Box
-from ..core.grid import Array
-from ..core.lazy import LazyArray
+from ..core.tiles.fields import Box
+from ..core.tiles.grid import Array
+from ..core.tiles.lazy import LazyArray
 from .lazy import cells
 from .stored import damaged, reading
 
@@ -154,7 +154,7 @@ class TiffPixels(LazyArray):
                 _read_page(layout, pages[index], inner, pixels[index])
 
         if layout.decode and pixels.nbytes > _THREADED_BYTES:
-            from ..core.threads import map_threads
+            from ..core.tiles.threads import map_threads
 
             map_threads(fill, range(len(pages)))
         else:

@@ -3,7 +3,8 @@
 import json
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -12,7 +13,7 @@ import numpy as np
 import tifffile
 from imagecodecs import deflate_encode
 
-from ..core.threads import map_threads
+from ..core.tiles.threads import map_threads
 from .lazy import boxes, chunk_shape, read_as, take
 from .record import Image
 from .tiff_pixels import open_tiff
@@ -27,7 +28,8 @@ _PROVENANCE_KEY = "stochastic_watershed"
 _PROVENANCE_VERSION = "v1:"
 
 
-def write_tiff(path: Path, frames: Iterator[Any], like: Image, dtype: np.dtype[Any], provenance: str | None) -> None:
+@contextmanager
+def tiff_file(path: Path, like: Image, dtype: np.dtype[Any], provenance: str | None) -> Iterator[Callable[[Any], None]]:
     timed = "t" in like.axes
     shape = (like.frame_count,) * timed + like.spatial_shape
     seen = _as_imagej_sees(like)
@@ -38,26 +40,29 @@ def write_tiff(path: Path, frames: Iterator[Any], like: Image, dtype: np.dtype[A
     exact = json.dumps({"shape": shape, "axes": ("t" * timed + like.spatial_axes).upper()})
     needs_exact = 1 in shape or len(seen) < 2
 
-    def strips() -> Iterator[bytes]:
-        for frame in frames:
-            is_plane = seen.get("z") == "z" and depth == 1
-            yield from _strips(take(frame, like.spatial_axes.index("z"), 0) if is_plane else frame, dtype, rows)
-            del frame
+    first_page: dict[str, Any] = {
+        "description": _imagej_description(like, depth, provenance),
+        "extratags": [(_DESCRIPTION_TAG - 1, "s", 0, exact, True)] * needs_exact,
+    }
 
-    with tifffile.TiffWriter(path, bigtiff=math.prod(shape) * dtype.itemsize > _CLASSIC_BYTES) as tiff:
+    def write(frame: Any) -> None:
+        is_plane = seen.get("z") == "z" and depth == 1
         tiff.write(
-            strips(),
-            shape=(like.frame_count * depth, height, width),
+            _strips(take(frame, like.spatial_axes.index("z"), 0) if is_plane else frame, dtype, rows),
+            shape=(depth, height, width),
             dtype=dtype,
             photometric="minisblack",
             compression="zlib",
             rowsperstrip=rows,
             resolution=(1 / steps["x"], 1 / steps["y"]),
             resolutionunit="none",
-            description=_imagej_description(like, depth, provenance),
-            extratags=[(_DESCRIPTION_TAG - 1, "s", 0, exact, True)] * needs_exact,
             metadata=None,
+            **first_page,
         )
+        first_page.clear()
+
+    with tifffile.TiffWriter(path, bigtiff=math.prod(shape) * dtype.itemsize > _CLASSIC_BYTES) as tiff:
+        yield write
     if needs_exact:
         # ImageJ takes the last description, and tifffile writes none before it, so we renumber the tag that is there.
         with tifffile.TiffFile(path, mode="r+") as written:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..core.feedback import InputError
-from ..core.fields import Box
-from ..core.grid import Array
-from ..core.lazy import LazyArray
+from ..core.tiles.fields import Box
+from ..core.tiles.grid import Array
+from ..core.tiles.lazy import LazyArray
 from .stored import UNKNOWN, Stored, choose, reading
 
 READERS = {

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,9 @@ import zarr
 from yaozarrs import v04
 
 from ..core.feedback import InputError
-from ..core.fields import Box
-from ..core.grid import Array
-from ..core.threads import map_threads
+from ..core.tiles.fields import Box
+from ..core.tiles.grid import Array
+from ..core.tiles.threads import map_threads
 from .lazy import BlockMap, boxes, chunk_shape, read_as
 from .record import Image
 from .stored import reading
@@ -25,15 +26,15 @@ _COMPRESSOR = {"id": "blosc", "cname": "zstd", "clevel": 1, "shuffle": 0}
 _PROVENANCE_KEY = "stochastic_watershed"
 
 
-def write_zarr(
+@contextmanager
+def zarr_file(
     path: Path,
-    frames: Iterator[Any],
     like: Image,
     dtype: np.dtype[Any],
     provenance: str | None,
     block: Sequence[int] | None,
     map_blocks: BlockMap | None,
-) -> None:
+) -> Iterator[Callable[[Any], None]]:
     shape = like.spatial_shape
     if len(shape) < 2:
         raise InputError("OME-Zarr needs two or three spatial axes. Write a TIFF instead.")
@@ -42,13 +43,14 @@ def write_zarr(
     lead = (like.frame_count,) if "t" in like.axes else ()
     group = zarr.create_group(str(path), zarr_format=2)
     levels: list[Any] = []
+    times = iter(range(like.frame_count))
 
     def run(task: Callable[[Box], int], shape: Sequence[int], block: Sequence[int]) -> None:
         if sum((map_blocks or map_threads)(task, boxes(shape, block))) != math.prod(shape):
             raise RuntimeError("map_blocks did not return the result of every block.")
 
-    for time in range(like.frame_count):
-        frame = next(frames)
+    def write(frame: Any) -> None:
+        nonlocal block
         if not levels:
             block = np.minimum(block or _default_block(frame, side), shape).tolist()
             for index, factor in enumerate(factors):
@@ -66,12 +68,13 @@ def write_zarr(
                         config={"write_empty_chunks": True},
                     )
                 )
-        at = (time,) * len(lead)
+        at = (next(times),) * len(lead)
         run(partial(_copy_block, frame, levels[0], at), shape, block or shape)
-        del frame
         for index, level in enumerate(levels[1:]):
             task = partial(_reduce_block, levels[index], level, at, (factors[index + 1] // factors[index]).tolist())
             run(task, level.shape[len(lead) :], level.chunks[len(lead) :])
+
+    yield write
     # Last of all, so that the hidden remains of a killed run are no image to any reader.
     group.attrs.update(_attributes(like, factors, dtype, provenance))
 

@@ -1,1 +1,1 @@
-"""The napari plugin. Imports run one way: widgets -> panels -> model -> layers. Only the first two know Qt."""
+"""The napari plugin. Imports run one way: widgets -> panels -> controls -> model -> layers. The last two know no Qt."""

@@ -1,14 +1,12 @@
 """napari with a sample, segmented in the Segment dock."""
 
-from typing import Any
-
 import napari
 from qtpy.QtCore import QTimer
 
-from .widgets.segment import open_segment_dock
+from .widgets.segment import SegmentWidget, open_segment_dock
 
 
-def show_demo(viewer: Any) -> Any:
+def show_demo(viewer: napari.Viewer) -> SegmentWidget:
     """Start on the sample in a viewer, and return the dock's widget."""
     viewer.open_sample("napari-stochastic-watershed", "nuclei_2d")
     widget = open_segment_dock(viewer)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..core.feedback import InputError
+from ..workflow.recipe import Recipe
 from ..workflow.saved_work import SUFFIX, SavedWork
 from .layers.roles import FRAMES
-from .model.display import TOKEN
-from .model.work import work_writer
+from .model.storage import saving
+from .model.work import TOKEN
 from .model.workspace import Workspace
 
 #: The key under which a layer's metadata names the file that it came from, for the Segment dock to go on with.
@@ -44,9 +45,13 @@ def read_work(path: str) -> list[Any]:
 
 
 def write_work(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
-    segmentation = Workspace.with_token(attributes.get("metadata", {}).get(TOKEN))
-    if segmentation is None or segmentation.display.labels.layer is None or segmentation.source.box is not None:
-        raise InputError("Only the labels of the Segment dock can be saved as work. Save this layer as TIFF.")
+    """What the layer shows, also if it is a copy that has been painted on."""
+    work = Workspace.with_token(attributes.get("metadata", {}).get(TOKEN))
+    if work is None or not isinstance(work.recipe, Recipe) or work.source.choice.box or data.shape != work.source.shape:
+        raise InputError(
+            "Only the labels of a hierarchy can be saved as work, while its image is open. Save it as TIFF."
+        )
     target = Path(path if path.lower().endswith(SUFFIX) else path + SUFFIX)
-    segmentation.runner.call(work_writer(segmentation, target))
+    snapshot = saving(work, data if isinstance(data, np.ndarray) else None)
+    work.runner.call(lambda: snapshot().save(target))
     return [str(target)]

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..io.record import Image
 from ..workflow import samples
+from .layers.origin import calibration
 
 _CHANNEL_COLORS = ("gray", "cyan")
 
@@ -25,13 +26,8 @@ def stained_tissue() -> list[Any]:
 
 
 def layer_data(image: Image, name: str) -> list[Any]:
-    axes = tuple(image.labels_axes)
-    options: dict[str, Any] = {
-        "name": name,
-        "scale": image.spacing,
-        "units": [image.unit] * len(axes),
-        "axis_labels": axes,
-    }
+    scale, units = calibration(image, image.labels_axes)
+    options: dict[str, Any] = {"name": name, "scale": scale, "units": units, "axis_labels": tuple(image.labels_axes)}
     if image.channel_count == 1 or image.rgb:
         return [(image.data, options | {"rgb": image.rgb}, "image")]
     channels = zip(image.data, image.channel_names, _CHANNEL_COLORS, strict=True)

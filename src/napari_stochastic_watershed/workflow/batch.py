@@ -1,23 +1,28 @@
-"""Running a job on files and folders: one bad file does not stop the others, and a rerun resumes."""
+"""Running a recipe on files and folders: one bad file does not stop the others, and a rerun resumes."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from .. import io
+from ..blocks.driver import Blocks
 from ..core.feedback import InputError, collecting_notices, describe, report, stage
-from ..core.grid import Spacing
-from .destinations import Destination, destinations, fingerprint, is_output, remove
-from .jobs import Job, Task
+from ..core.settings import renamed
+from ..core.sources import input_names
+from ..core.tiles.grid import Spacing
+from .destinations import Destination, destinations, is_output, provenance_of
+from .recipe import AnyRecipe, ColorRecipe, Recipe
+from .series import Series
 from .side_by_side import side_by_side
 
 #: Up to so many pixels a time point, files run side by side; a larger one gets all cores and all memory.
 _SMALL = 1 << 22
+#: From so many files on, starting processes pays.
 _MANY = 256
 
 
@@ -32,49 +37,77 @@ class Outcome:
     notices: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Reading:
+    """How each file is read: `axes`, `spacing` and `series` as for `read_image`."""
+
+    axes: str | None = None
+    spacing: Spacing = None
+    series: int | None = None
+    #: That of `spacing`.
+    unit: str | None = None
+    #: Pairs of a name that the recipe uses and the file's channel that it stands for.
+    pairs: tuple[tuple[str, int | str], ...] = ()
+    #: Whether a recipe that names no channel is meant to take the mean of several.
+    all_channels: bool = False
+    by_plane: bool = False
+
+    def open(self, path: Path) -> io.Image:
+        image = io.read_image(path, axes=self.axes, spacing=self.spacing, series=self.series)
+        return image if self.unit is None else replace(image, unit=self.unit)
+
+    def paired(self, recipe: AnyRecipe, image: io.Image) -> AnyRecipe:
+        """The recipe on this image's channels. Without a choice, an image where that is ambiguous is refused."""
+        is_clear = self.all_channels or image.channel_count == 1 or image.rgb
+        if isinstance(recipe, Recipe) and recipe.channel is None and not (is_clear or recipe.relief.uses_channels):
+            raise InputError(
+                f"The image has the channels {image.channels}. "
+                "Say which one to segment with --channel, or use their mean with --channel all."
+            )
+        return renamed(recipe, dict(self.pairs), "channel")
+
+
+@dataclass
 class Batch:
     """The images that `inputs` name, with their place in the `output` folder.
 
     Parameters
     ----------
-    axes, spacing, series
-        As for `read_image`.
+    extras
+        What to write beside the labels and the recipe: any of "table", "overlay" and "strength".
     markers : path, optional
-        A file for all images, or a folder with a file for each.
+        A file for all images, or a folder with a file for each: the input that the recipe names.
     overwrite : bool
         Replace existing results. Inputs are never replaced.
     """
 
-    def __init__(
-        self,
-        inputs: Path | str | Iterable[Path | str],
-        output: Path | str,
-        *,
-        axes: str | None = None,
-        spacing: Spacing = None,
-        series: int | None = None,
-        markers: Path | str | None = None,
-        overwrite: bool = False,
-    ) -> None:
-        named = [Path(path) for path in ([inputs] if isinstance(inputs, Path | str) else inputs)]
-        self.output, self.markers, self.overwrite = Path(output), None if markers is None else Path(markers), overwrite
+    inputs: Sequence[Path]
+    output: Path
+    recipe: Any
+    _: KW_ONLY
+    reading: Reading = field(default_factory=Reading)
+    extras: Collection[str] = ()
+    markers: Path | None = None
+    overwrite: bool = False
+    blocks: Blocks = field(default_factory=Blocks)
+
+    def __post_init__(self) -> None:
         if self.output.exists() and not self.output.is_dir():
             raise InputError(f"The output {self.output} is a file. Give a folder.")
         if self.markers is not None and not self.markers.exists():
             raise InputError(f"The markers {self.markers} do not exist. Check the path.")
+        for name in input_names(self.recipe)[self.markers is not None :]:
+            raise InputError(f"The recipe uses the layer or input {name!r}, which the files lack. Give it (--markers).")
         folder = self.output.resolve()
         self.images = [
             path
-            for path in io.list_images(named)
-            if path in named or path.parent.resolve() != folder or not is_output(path)
+            for path in io.list_images(self.inputs)
+            if path in self.inputs or path.parent.resolve() != folder or not is_output(path)
         ]
-        self._open = partial(io.read_image, axes=axes, spacing=spacing, series=series)
-        self._reading = f"{axes} {spacing} {series}"
-        self._inputs = {path.resolve() for path in (*self.images, *filter(None, [self.markers]))}
+        self._protected = {path.resolve() for path in (*self.images, *filter(None, [self.markers]))}
+        self._settings = f"{self.recipe.to_toml()} {self.reading}"
 
-    def run(
-        self, job: Job, on_outcome: Callable[[Outcome], None] = lambda outcome: None, *, processes: bool = False
-    ) -> list[Outcome]:
+    def run(self, on_outcome: Callable[[Outcome], None] = lambda _: None, *, processes: bool = False) -> list[Outcome]:
         """Return an outcome for each image, in order. `on_outcome` gets each as it is known, on this thread.
 
         `processes` lets hundreds of small files run in other processes; a calling script then needs a `__main__` guard.
@@ -91,40 +124,46 @@ class Batch:
         if len(entries) > 1:
             processes = processes and len(entries) >= _MANY
             if processes:  # so that the kernels are compiled once, not in each process
-                record(self._run_one(job, math.inf, entries[0]))
-            small = side_by_side(partial(self._run_one, job, _SMALL), entries[len(outcomes) :], processes=processes)
+                record(self._run_one(math.inf, entries[0]))
+            small = side_by_side(partial(self._run_one, _SMALL), entries[len(outcomes) :], processes=processes)
             # If a process dies, what is left runs here.
             with stage("Segmenting"), closing(small), suppress(BrokenExecutor):
                 for outcome in small:
                     record(outcome)
         for entry in entries:
             if entry[0] not in outcomes:
-                record(self._run_one(job, math.inf, entry))
+                record(self._run_one(math.inf, entry))
         return [outcomes[path] for path in self.images]
 
-    def _run_one(self, job: Job, largest: float, entry: tuple[Path, Destination]) -> Outcome | None:
+    def _run_one(self, largest: float, entry: tuple[Path, Destination]) -> Outcome | None:
         """None if the image has more than `largest` pixels."""
-        path, destination = entry
-        outcome = partial(Outcome, path, labels=destination["labels"])
         with collecting_notices() as notices:
             try:
-                markers = None if self.markers is None else io.find_markers(self.markers, path)
-                sources = [path, *filter(None, [markers])]
-                provenance = fingerprint(f"{job.settings()} {self._reading}", sources)
-                inputs = self._inputs if markers is None else self._inputs | {markers.resolve()}
-                if destination.is_done(job.outputs(), provenance, overwrite=self.overwrite, inputs=inputs):
-                    return outcome(status="skipped")
-                image = self._open(path)
-                if math.prod(image.spatial_shape) > largest:
-                    return None
-                remove(destination.scratch)  # of a killed run
-                marked = None if markers is None else io.read_markers(markers, image)
-                tidy = partial(destination.remove_outdated, provenance, inputs)
-                message = job.run(Task(image, marked, destination, provenance, tidy))
+                outcome = self._write(largest, *entry)
             except Exception as error:
                 report(1.0)  # raises again if it was the watcher that stopped the work
-                return outcome(status="failed", message=describe(error), notices=tuple(notices))
-            finally:
-                with suppress(OSError):
-                    remove(destination.scratch)
-        return outcome(status="done", message=message, notices=tuple(notices))
+                outcome = Outcome(entry[0], "failed", entry[1]["labels"], describe(error))
+        return outcome and replace(outcome, notices=tuple(notices))
+
+    def _write(self, largest: float, path: Path, destination: Destination) -> Outcome | None:
+        markers = [] if self.markers is None else [io.find_markers(self.markers, path)]
+        provenance, protected = provenance_of(self._settings, [path, *markers]), self._protected
+        protected = protected | {markers[0].resolve()} if markers else protected
+        rows = "classes" if isinstance(self.recipe, ColorRecipe) else "objects"
+        kinds = {rows if kind == "table" else kind: kind for kind in ("labels", "recipe", *self.extras)}
+        missing = destination.to_write(list(kinds), provenance, overwrite=self.overwrite, inputs=protected)
+        if not missing:
+            return Outcome(path, "skipped", destination["labels"])
+        image = self.reading.open(path)
+        if math.prod(image.spatial_shape) > largest:
+            return None
+        inputs = {name: io.read_markers(markers[0], image).at for name in input_names(self.recipe)}
+        # Beside the output, since the temporary folder is often small or held in memory.
+        with io.scratch_folder(destination["labels"]) as scratch:
+            blocks, recipe = replace(self.blocks, scratch=scratch), self.reading.paired(self.recipe, image)
+            count = Series(image, recipe, inputs=inputs, by_plane=self.reading.by_plane, blocks=blocks).write(
+                provenance=provenance,
+                before_replacing=partial(destination.remove_outdated, provenance, protected),
+                **{kinds[kind]: destination[kind] for kind in missing},
+            )
+        return Outcome(path, "done", destination["labels"], f"{count:,} {rows.replace('objects', 'regions')}")

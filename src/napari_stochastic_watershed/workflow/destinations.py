@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from ..core.feedback import InputError
 from ..io import is_zarr, read_provenance, stem
+from ..io.atomic import remove
 
 _LARGEST_HASHED = 1 << 26
 _SUFFIXES = {"recipe": ".toml", "objects": ".csv", "classes": ".csv", "overlay": ".png"}
@@ -28,24 +28,20 @@ class Destination:
         suffix = _SUFFIXES.get(kind, ".ome.zarr" if self.as_zarr else ".tif")
         return self.folder / f"{self.name}_{kind}{suffix}"
 
-    @property
-    def scratch(self) -> Path:
-        return self.folder / f".{self.name}.scratch"
-
-    def is_done(self, kinds: Sequence[str], provenance: str, *, overwrite: bool, inputs: set[Path]) -> bool:
-        """Whether these outputs exist from the same input and settings. Raise if something else is in the way."""
+    def to_write(self, kinds: Sequence[str], provenance: str, *, overwrite: bool, inputs: set[Path]) -> list[str]:
+        """The outputs that this input and these settings have not given yet. Raise if something else is in the way."""
         existing = [self[kind] for kind in kinds if self[kind].exists()]
         for path in existing:
             if path.resolve() in inputs:
                 raise InputError(f"The output {path} would replace an input. Choose another output folder.")
         if overwrite or not existing:
-            return False
+            return list(kinds)
         if read_provenance(self["labels"]) != provenance:
             raise InputError(
                 f"{existing[0]} exists, from another input or other settings. "
-                "Choose another output folder, or replace it with --overwrite."
+                "Choose another output folder, or allow overwriting (--overwrite)."
             )
-        return len(existing) == len(kinds)
+        return [kind for kind in kinds if self[kind] not in existing]
 
     def remove_outdated(self, provenance: str, inputs: set[Path]) -> None:
         """Remove what goes with labels about to be replaced, lest it pass for part of the new result."""
@@ -53,13 +49,6 @@ class Destination:
             for path in map(self.__getitem__, (*_SUFFIXES, "strength")):
                 if path.resolve() not in inputs:
                     remove(path)
-
-
-def remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
 
 
 def destinations(images: Sequence[Path], folder: Path) -> list[Destination]:
@@ -89,7 +78,7 @@ def is_output(path: Path) -> bool:
     return kind in (*_IMAGES, "overlay") and any(file.exists() and read_provenance(file) for file in labels)
 
 
-def fingerprint(settings: str, files: Iterable[Path]) -> str:
+def provenance_of(settings: str, files: Iterable[Path]) -> str:
     """Small files count by content, so that copies match; large ones and folders by sizes and times."""
     digest = hashlib.sha256(settings.encode())
     for path in files:

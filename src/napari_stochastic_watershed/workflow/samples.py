@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.grid import Array
+from ..core.tiles.grid import Array
 from ..io.record import Image
 
 MICRONS = "µm"

@@ -6,24 +6,28 @@ import json
 import math
 import zipfile
 import zlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from os import PathLike
 from tokenize import TokenError
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
 from pydantic import Field, JsonValue, model_validator
 
 from ..core.feedback import InputError, notify
-from ..core.grid import Array, Grid, as_array, require_memory
-from ..core.markers import Markers
+from ..core.memory import require_memory
+from ..core.points import Markers
+from ..core.settings import Count, Index, Positive, Settings
+from ..core.tiles.grid import Array, Grid, as_array
 from ..io.atomic import atomic
 from ..io.record import SPACE, Image, check_axes
 from .corrections import Corrections, Corrector, Scene
 from .corrections.storage import TABLES, from_tables, holding, to_tables
 from .recipe import Recipe
-from .settings import Count, Index, Positive, Settings
+from .recipe_file import check_version
+from .series import Series
 
 SUFFIX = ".watershed"
 VERSION = 1
@@ -111,8 +115,7 @@ class FrameWork:
     def of(cls, scene: Scene, *, inputs: Inputs | None = None) -> Self:
         """The labels of an image in blocks are too large to keep, and are left out."""
         labels = scene.labels()
-        resolved = scene.pipeline.resolve(scene.recipe)
-        return cls(scene.corrections, resolved, labels if isinstance(labels, np.ndarray) else None, inputs or {})
+        return cls(scene.corrections, scene.resolved, labels if isinstance(labels, np.ndarray) else None, inputs or {})
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +130,40 @@ class SavedWork:
     inputs: Inputs = field(default_factory=dict)
     #: Plain values that the interface wants back, such as the current time point.
     view: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, series: Series, image: ImageInfo, frames: Iterable[int], shown: Mapping[int, Any], view: Mapping[str, Any]
+    ) -> Self:
+        """With these frames and all corrected ones. Where `shown` has a frame's labels, it will give those."""
+        saved, varying = {}, {name: own for name, own in series.inputs.items() if getattr(own, "varies", callable(own))}
+        for number in sorted({*frames, *shown, *(number for number, own in series.corrections.items() if len(own))}):
+            scene = series.scene(number, keep=False)
+            if number in shown:
+                scene = scene.corrector.show(scene.recipe, holding(scene, np.asarray(shown[number]))[0])
+            saved[number] = FrameWork.of(scene)
+        for number in range(len(series)) if varying else ():
+            own = {name: read(number) for name, read in varying.items()}
+            saved[number] = replace(saved.get(number, FrameWork()), inputs=own)
+        shared = {name: own(0) if callable(own) else own for name, own in series.inputs.items() if name not in varying}
+        return cls(image, cast(Recipe, series.recipe), saved, shared, view)
+
+    def resume(self, series: Series, first: int) -> Series:
+        """A series of the same image, with the saved recipe, inputs and corrections. `first` decides the recipe."""
+        inputs = {name: partial(self._input, name) for name in self.inputs_at(first)}
+        series, work, corrections = replace(series, recipe=self.recipe, inputs=inputs), self, {}
+        for number in [first, *(time for time, own in self.frames.items() if time != first and own.resolved)]:
+            scene = work.restore(Corrector(series.pipeline(number, keep=number == first)), number)
+            corrections[number] = scene.corrections
+            frames = {time: replace(own, resolved=None) for time, own in self.frames.items()}
+            work = replace(self, recipe=scene.recipe, frames=frames) if number == first else work
+        unresolved = {time: own.corrections for time, own in self.frames.items()}
+        return replace(series, recipe=work.recipe, corrections=unresolved | corrections)
+
+    def _input(self, name: str, time: int) -> Any:
+        """A shared array may hold all frames."""
+        given, shape = self.inputs_at(time)[name], self.image.spatial_shape
+        return given.reshape(-1, *shape)[time] if np.size(given) > math.prod(shape) else given
 
     def inputs_at(self, time: int) -> dict[str, Any]:
         """The `inputs` for a time point's `Pipeline`."""
@@ -207,11 +244,7 @@ class SavedWork:
         values = json.loads(_bytes(archive, _INDEX))
         if not isinstance(values, dict) or values.pop("format", None) != _FORMAT:
             raise ValueError("its index names another format")
-        version = values.pop("version", None)
-        if type(version) is not int or version < 1:
-            raise ValueError("it has no version")
-        if version > VERSION:
-            raise InputError(f"It has version {version}, newer than this release's {VERSION}. Upgrade the package.")
+        check_version(values.pop("version", None), VERSION)
         _check_sizes(length, unpacked := sum(member.file_size for member in archive.infolist()) - length)
         require_memory(2 * unpacked, "Opening it", "Close other programs, or use a machine with more memory.")
         index, frames = _Index(**values), {}

@@ -9,7 +9,7 @@ from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from ..core.feedback import report, watching
-from ..core.threads import thread_count, using_threads
+from ..core.tiles.threads import thread_count, using_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

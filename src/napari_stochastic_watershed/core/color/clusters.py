@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid import Array
 from ..jit import kernel
+from ..tiles.grid import Array
 from .histograms import blur
 
 MOST_AUTOMATIC = 8

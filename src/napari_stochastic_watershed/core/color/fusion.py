@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid import Array
 from ..jit import kernel
-from ..threads import map_threads, shares
+from ..tiles.grid import Array
+from ..tiles.threads import map_threads, shares
 from .histograms import BINS
 
 
-class Cut(NamedTuple):
+class PlaneIntervals(NamedTuple):
     """The histogram and the intervals of each plane."""
 
     limits: Array  # (C, 2) of the bins
@@ -20,11 +20,13 @@ class Cut(NamedTuple):
     bounds: tuple[Array, ...]
 
 
-def cut_planes(values: Array, limits: Array, classes: int, rule: Callable[[Array, int], tuple[Array, Array]]) -> Cut:
+def cut_planes(
+    values: Array, limits: Array, classes: int, rule: Callable[[Array, int], tuple[Array, Array]]
+) -> PlaneIntervals:
     """Count `values` (C, n) in bins between `limits`, and cut each histogram by the `rule`."""
     counts = [np.bincount(bins, minlength=BINS) for bins in bin_numbers(values, limits)]
     simplified, bounds = zip(*[rule(histogram, classes) for histogram in counts], strict=True)
-    return Cut(limits, counts, simplified, bounds)
+    return PlaneIntervals(limits, counts, simplified, bounds)
 
 
 def bin_numbers(values: Array, limits: Array) -> Array:

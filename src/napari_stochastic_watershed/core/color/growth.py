@@ -10,10 +10,9 @@ import numpy as np
 from numba.cpython.unsafe import numbers
 
 from ..feedback import report
-from ..grid import Array
-from ..jit import Integer, inline, kernel
-from ..prefetch import prefetch
-from ..threads import map_threads
+from ..jit import Integer, inline, kernel, prefetch
+from ..tiles.grid import Array
+from ..tiles.threads import map_threads
 from .pixels import Pixels, class_totals, fixed_runs
 
 _BITS = 10

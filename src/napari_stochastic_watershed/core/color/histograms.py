@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from ..grid import Array
+from ..tiles.grid import Array
 
 BINS = 256
 _SMOOTHING = 2.5  # bins

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..feedback import stage
-from ..grid import Array
-from ..threads import map_threads, shares
+from ..tiles.grid import Array
+from ..tiles.threads import map_threads, shares
 from .clusters import nearest, plane_weights, refine, separations
-from .fusion import Cut, concordance, cut_planes, fuse, interval_numbers
+from .fusion import PlaneIntervals, concordance, cut_planes, fuse, interval_numbers
 from .histograms import BINS, PlaneHistogram, cut_as_printed
 from .model import fit_model
 from .pixels import Pixels, class_totals
@@ -88,7 +88,7 @@ def seed_robustly(planes: Planes, classes: int | None, sigma: float | None, mark
     return Seeding(_histograms(planes, cut), intervals, seeds, found, gradient, width * grid.finest_step, noisy)
 
 
-def _histograms(planes: Planes, cut: Cut) -> tuple[PlaneHistogram, ...]:
+def _histograms(planes: Planes, cut: PlaneIntervals) -> tuple[PlaneHistogram, ...]:
     weight = planes.area / cut.counts[0].sum()
     return tuple(
         PlaneHistogram(

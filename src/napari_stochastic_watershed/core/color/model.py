@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..feedback import stage
-from ..grid import Array, Grid
+from ..tiles.grid import Array, Grid
 from .clusters import MOST_AUTOMATIC, apart, group_cells, group_cells_by_valleys, nearest, overlap
-from .fusion import Cut, concordance, cut_planes, interval_numbers
+from .fusion import PlaneIntervals, concordance, cut_planes, interval_numbers
 from .histograms import cut_at_modes
 from .pixels import beside
 from .planes import Planes, smoothed
@@ -22,7 +22,7 @@ _FLAT = 0.4  # the share of the sample that counts as far from edges
 class Model(NamedTuple):
     values: Array  # the smoothed planes
     sample: Array  # their colors at the pixels to which the centers were fitted
-    cut: Cut
+    cut: PlaneIntervals
     centers: Array
     width: float  # of the smoothing, in the grid's finest steps
     noisy: bool  # whether the smoothing is against pixel noise on flat colors, rather than against texture
@@ -76,7 +76,7 @@ def _refit(planes: Planes, classes: int | None, width: float, flat_colors: Array
 
 
 @stage("Cutting histograms")
-def _fuse(planes: Planes, sample: Array, classes: int | None, width: float) -> tuple[Cut, Array]:
+def _fuse(planes: Planes, sample: Array, classes: int | None, width: float) -> tuple[PlaneIntervals, Array]:
     lows = sample.min(1).astype(float)
     limits = np.column_stack([lows, np.maximum(sample.max(1), lows + 1e-4)])
     cut = cut_planes(sample, limits, classes or MOST_AUTOMATIC, cut_at_modes)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..feedback import InputError, notify
-from ..grid import Array
 from ..jit import inline, kernel
-from ..threads import map_threads, split
+from ..tiles.grid import Array
+from ..tiles.threads import map_threads, split
 
 SAMPLE = 1 << 15
 _KERNEL_TYPES = (np.uint8, np.uint16, np.float32, np.float64)

@@ -6,10 +6,10 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from ..feedback import InputError, notify, stage
-from ..filters import gradient_magnitude, smooth
-from ..grid import Array, Grid
+from ..filters.gaussian import gradient_magnitude, smooth
 from ..jit import kernel
-from ..threads import map_threads, shares, split
+from ..tiles.grid import Array, Grid
+from ..tiles.threads import map_threads, shares, split
 from .pixels import Pixels, beside, full_scale, sample_pixels
 
 ColorSpace: TypeAlias = Literal["rgb", "lab", "hed"]
@@ -102,9 +102,9 @@ def color_gradient(planes: Planes, values: Array) -> Array:
     return gradient if planes.inside is None else gradient * planes.inside.reshape(gradient.shape)
 
 
-def _gains(spans: Array, noises: Array) -> Array:
+def _gains(ancestors: Array, noises: Array) -> Array:
     """Amplify a channel that is much dimmer than the widest one, as far as it holds signal rather than noise."""
-    return 1 / np.clip(np.maximum(_STRETCH * spans, 20 * noises), 1e-30, 1)
+    return 1 / np.clip(np.maximum(_STRETCH * ancestors, 20 * noises), 1e-30, 1)
 
 
 def _convert(pixels: Pixels, space: ColorSpace, inside: Array | None) -> Pixels:

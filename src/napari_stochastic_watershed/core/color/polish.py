@@ -6,9 +6,9 @@ pixel takes the class of least (color − mean)² / 2σ² − β × (share of it
 
 import numpy as np
 
-from ..grid import Array
 from ..jit import kernel
-from ..threads import map_threads, shares, split
+from ..tiles.grid import Array
+from ..tiles.threads import map_threads, shares, split
 from .clusters import nearest
 from .growth import borders
 from .pixels import squared_distances

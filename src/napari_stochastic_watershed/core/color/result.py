@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..grid import Array
+from ..tiles.grid import Array
 from .fusion import concordance
 from .histograms import PlaneHistogram
 
@@ -30,6 +30,8 @@ class ColorSegmentation:
         The α of each iteration of the growth.
     sigma : float
         The smoothing under which the seeds were found, in the units of the spacing.
+    found : int
+        The number of classes that were found, without those that markers added.
     """
 
     labels: Array
@@ -39,6 +41,7 @@ class ColorSegmentation:
     histograms: tuple[PlaneHistogram, ...]
     alphas: Array
     sigma: float
+    found: int
     _intervals: Array
     _inside: Array | None
 

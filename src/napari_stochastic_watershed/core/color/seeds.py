@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..grid import Array
 from ..jit import inline, kernel
-from ..threads import map_threads, shares
+from ..tiles.grid import Array
+from ..tiles.threads import map_threads, shares
 from .clusters import nearest, separations
 from .pixels import squared_distances
 

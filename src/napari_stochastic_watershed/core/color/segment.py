@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Integral, Real
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 
 from ..feedback import InputError, TooLargeError, notify, stage
-from ..grid import Array, Grid, Spacing, as_array, require_memory, spatial_shape
-from ..markers import BACKGROUND
+from ..hierarchy.markers import markers_within
+from ..memory import require_memory
+from ..points import BACKGROUND, Markers
+from ..tiles.fields import ArrayField, UserField, box_around, whole, widen
+from ..tiles.grid import Array, Grid, Spacing, as_array, spatial_shape
+from ..tiles.space import Space
 from .clusters import nearest
 from .growth import OUTSIDE, grow
 from .methods import Seeding, seed_as_printed, seed_robustly
@@ -18,8 +21,11 @@ from .planes import ColorSpace, Planes, make_planes
 from .polish import polish
 from .result import ColorSegmentation
 from .seeds import MOST_CLASSES
+from .settings import ColorSettings
 
 _HIGHEST_MARKER = 65535
+#: A point marks the pixels this near to it in its plane, so that one noisy pixel does not set a class's color.
+_POINT_REACH = 1
 _WAY_ON = "Crop the image, or use a coarser level of its pyramid."
 
 
@@ -55,7 +61,7 @@ def segment_colors(
     mask : array of the spatial shape, optional
         Only its nonzero pixels are read and labeled.
     spacing : float or one for each spatial axis, optional
-    markers : label image of the spatial shape, optional
+    markers : label image of the spatial shape, or `Markers`, optional
         Seeds for class k where it is k, and for label 0 where it is -1. Boolean markers give a class for each patch.
     marker_mode : "add" or "replace"
         Whether the markers join the automatic seeds or stand alone. Either way they keep their numbers.
@@ -73,12 +79,12 @@ def segment_colors(
     >>> segment_colors([[10, 12, 200, 205]], 2, channel_axis=None).labels.tolist()
     [[1, 1, 2, 2]]
     """
-    _check_choice("method", method, ("robust", "paper"))
-    _check_choice("space", space, get_args(ColorSpace))
-    _check_choice("marker_mode", marker_mode, ("add", "replace"))
-    count = _class_count(classes, method)
-    fixed_alpha = _number_or("adaptive", "alpha", alpha, 1.0, "a number from 0 to 1")
-    width = _number_or("auto", "sigma", sigma, math.inf, "a length of 0 or more")
+    asked = ColorSettings(
+        classes=classes, method=method, space=space, marker_mode=marker_mode, alpha=alpha, sigma=sigma
+    )
+    count = None if asked.classes == "auto" else asked.classes
+    fixed_alpha = None if asked.alpha == "adaptive" else asked.alpha
+    width = None if asked.sigma == "auto" else asked.sigma
     replace = marker_mode == "replace"
     if replace and markers is None:
         raise InputError('marker_mode is "replace", but there are no markers. Give markers, or leave marker_mode out.')
@@ -86,7 +92,7 @@ def segment_colors(
     image = as_array(image)
     channel_axis = _channel_axis(image.shape, channel_axis)
     grid = Grid.of(spatial_shape(image.shape, channel_axis), spacing)
-    mask, markers = _overlay(mask, "mask", grid), _overlay(markers, "markers", grid)
+    mask = None if mask is None else UserField.checked(mask, grid, "mask")
     require_memory(color_memory(image.shape, image.dtype, channel_axis=channel_axis), "Color segmentation", _WAY_ON)
     if grid.size >= 1 << 31:
         raise TooLargeError(f"The image has {grid.size:,} pixels, and color segmentation takes 2³¹ − 1. {_WAY_ON}")
@@ -95,7 +101,7 @@ def segment_colors(
         array = np.asarray(image)
         pixels = Pixels.of(array[None], 0) if channel_axis is None else Pixels.of(array, channel_axis)
         pixels = drop_alpha(pixels, has_alpha, channels_last=channel_axis in (-1, array.ndim - 1))
-        inside = usable_pixels(pixels, mask)
+        inside = usable_pixels(pixels, mask and mask.read(whole(grid.extent)))
         if inside is not None and not inside.any():
             notify("No pixel was labeled: the mask is empty, or the image holds only NaN.")
             return _empty(grid, pixels, inside)
@@ -119,30 +125,6 @@ def color_memory(shape: Sequence[int], dtype: Any = np.uint8, *, channel_axis: i
     return math.prod(spatial_shape(shape, channel_axis)) * (channels * (np.dtype(dtype).itemsize + 13) + 48)
 
 
-def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise InputError(f"{name} is {value!r}. Use one of: {', '.join(choices)}.")
-
-
-def _class_count(classes: Any, method: str) -> int | None:
-    if classes == "auto":
-        if method == "paper":
-            raise InputError("The paper's method cannot choose a class count. Give it, or use the default.")
-        return None
-    if not isinstance(classes, Integral) or not 2 <= int(classes) <= MOST_CLASSES:
-        raise InputError(f'classes is {classes!r}. Give a whole number from 2 to {MOST_CLASSES}, or "auto".')
-    return int(classes)
-
-
-def _number_or(word: str, name: str, value: Any, most: float, expected: str) -> float | None:
-    """The value as a number, or None if it is the word."""
-    if value == word:
-        return None
-    if not isinstance(value, Real) or not (0 <= float(value) <= most and math.isfinite(value)):
-        raise InputError(f'{name} is {value!r}. Give {expected}, or "{word}".')
-    return float(value)
-
-
 def _channel_axis(shape: Sequence[int], channel_axis: int | None) -> int | None:
     """Catch the default axis on an image that has no channels there."""
     if channel_axis == -1 and len(shape) <= 2:
@@ -158,33 +140,20 @@ def _channel_axis(shape: Sequence[int], channel_axis: int | None) -> int | None:
     return channel_axis
 
 
-def _overlay(data: Any, name: str, grid: Grid) -> Any:
-    if data is not None:
-        data = as_array(data, name)
-        grid.check_shape(data, name)
-    return data
-
-
 def _read_markers(markers: Any, planes: Planes, *, required: bool) -> Array | None:
     """The markers within the mask, as int32 in the grid's extent; None if there are none."""
-    marks = np.asarray(markers).reshape(planes.grid.extent)
-    if marks.dtype == bool:
-        from scipy.ndimage import label
-
-        marks = label(marks)[0]
-    if not BACKGROUND <= marks.min() <= marks.max() <= _HIGHEST_MARKER or (
-        marks.dtype.kind == "f" and np.any(marks % 1)
-    ):
-        raise InputError(
-            f"The markers must be whole numbers: a class from 1 to {_HIGHEST_MARKER}, 0 for none, or -1 for background."
-        )
-    marks = marks.astype(np.int32, order="C")
-    if planes.inside is not None and marks.reshape(-1)[~planes.inside].any():
-        notify("Markers outside the mask were skipped.")
-        marks *= planes.inside.reshape(marks.shape)
-    if required and not marks.any():
+    grid = planes.grid
+    inside = (np.ones(grid.size, bool) if planes.inside is None else planes.inside).reshape(grid.extent)
+    positions, labels, _ = markers_within(markers, Space(grid), grid.neighbors(1), ArrayField(inside))
+    if labels.max(initial=0) > _HIGHEST_MARKER:
+        raise InputError(f"A marker has the label {labels.max()}. Use classes from 1 to {_HIGHEST_MARKER}.")
+    if required and not len(labels):
         raise InputError("There is no marker inside the image and its mask. Place some, or keep the automatic seeds.")
-    return marks if marks.any() else None
+    marks, reach = np.zeros(grid.extent, np.int32), (_POINT_REACH * (grid.ndim < 3), _POINT_REACH, _POINT_REACH)
+    for position, label in zip(positions, labels, strict=True) if isinstance(markers, Markers) else ():
+        marks[widen(box_around(position, grid.extent), reach, grid.extent)] = label
+    marks.reshape(-1)[positions] = labels
+    return marks * inside if len(labels) else None
 
 
 def _dark_to_light(totals: Array) -> Array:
@@ -241,7 +210,16 @@ def _grow_classes(
     colors = sums / np.where(areas, areas, np.nan)[:, None]
     shares = areas / max(areas.sum(), 1)
     return ColorSegmentation(
-        numbered[0], numbered[1], colors, shares, seeding.histograms, alphas, seeding.sigma, seeding.intervals, inside
+        numbered[0],
+        numbered[1],
+        colors,
+        shares,
+        seeding.histograms,
+        alphas,
+        seeding.sigma,
+        seeding.classes,
+        seeding.intervals,
+        inside,
     )
 
 
@@ -259,4 +237,4 @@ def _label_islands(planes: Planes, labels: Array, highest: int) -> None:
 def _empty(grid: Grid, pixels: Pixels, inside: Array) -> ColorSegmentation:
     labels, colors = np.zeros(grid.shape, np.int32), np.zeros((0, len(pixels.starts)))
     intervals = np.zeros((0, grid.size), np.uint8)
-    return ColorSegmentation(labels, labels.copy(), colors, np.zeros(0), (), np.zeros(1), 0.0, intervals, inside)
+    return ColorSegmentation(labels, labels.copy(), colors, np.zeros(0), (), np.zeros(1), 0.0, 0, intervals, inside)

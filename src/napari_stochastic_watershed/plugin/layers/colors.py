@@ -1,16 +1,14 @@
 """Colors for labels, such that neighbors differ and nothing flashes as the level moves."""
 
-from contextlib import suppress
 from typing import Any
 
-import numba
 import numpy as np
 from napari.utils.colormaps import CyclicLabelColormap
 from napari.utils.colormaps.standardize_color import transform_color
 
-from ...core.graph import basin_pairs
-from ...core.grid import Array
-from ...core.hierarchy import Hierarchy
+from ...core.hierarchy.graph import basin_pairs
+from ...core.hierarchy.hierarchy import Hierarchy
+from ...core.tiles.grid import Array
 
 #: No yellow, which is for contours, and no gray, which is for the image. The first few suit color blindness.
 _COLORS = transform_color(
@@ -80,15 +78,3 @@ def neighbors_at_any_level(hierarchy: Hierarchy, touching: Array) -> Array:
         found.append(keys[np.diff(keys, prepend=-1) != 0])
         first, second = split_from[found[-1] >> 32], found[-1] & 0xFFFFFFFF
     return np.stack(np.divmod(np.concatenate(found), 1 << 32), axis=1)
-
-
-def prepare_wide_labels() -> None:
-    """Compile the kernel with which napari colors 32-bit labels, which would freeze the window for seconds.
-
-    It is not called, since calling a parallel kernel off the GUI thread can abort napari.
-    """
-    from napari.utils.colormaps import _accelerated_cmap
-
-    with suppress(AttributeError):  # it is napari's own, and only the wait is at stake
-        wide, texture = numba.int32[:, ::1], numba.uint16[:, ::1]
-        _accelerated_cmap._zero_preserving_modulo_inner_loop.compile((wide, numba.int64, numba.int64, texture))

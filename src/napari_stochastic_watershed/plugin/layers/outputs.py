@@ -1,72 +1,62 @@
 """The layers that show results. They are found by reference, so renaming them does no harm."""
 
 import math
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any
 from weakref import WeakSet
 
 import numpy as np
 import psutil
-from napari.layers import Image, Labels
+from napari.components import ViewerModel
+from napari.layers import Image, Labels, Layer
 from napari.utils.colormaps import Colormap
 from napari.utils.events import disconnect_events
 
-from ...core.grid import Array
-from .placement import Placement, zoom_on_pixels
-from .source import Frame, Source
-from .views import POINTER, Outlines
+from ...core.tiles.grid import Array
+from .image import LayerImage
 
 _SLICE_OPACITY, _VOLUME_OPACITY = 0.35, 0.9
-_ours: WeakSet[Any] = WeakSet()
+_ours = WeakSet[Layer]()
 
 
-def is_output(layer: Any) -> bool:
+def is_output(layer: Layer) -> bool:
     return layer in _ours
-
-
-@contextmanager
-def keeping_selection(viewer: Any) -> Iterator[None]:
-    """napari selects each new layer, after which a click would no longer add a marker."""
-    active = viewer.layers.selection.active
-    mode = getattr(active, "mode", "pan_zoom")
-    yield
-    if active is not None and active in viewer.layers and mode != "pan_zoom":
-        viewer.layers.selection.active, active.mode = active, mode
 
 
 class Output:
     """One layer that is added with the first result, and updated after that."""
 
-    def __init__(self, viewer: Any, kind: type, name: str, **style: Any) -> None:
-        self.viewer, self.kind, self.name, self.style = viewer, kind, name, style
+    def __init__(self, viewer: ViewerModel, kind: type[Image | Labels], **style: Any) -> None:
+        self.viewer, self.kind, self.style = viewer, kind, style
         self.layer: Any = None
-        self._writing = False
+        self.is_wanted, self._writing = True, False
+        #: The name that we chose, and what napari made of it.
+        self._name = self._unique_name = ""
+        viewer.dims.events.ndisplay.connect(self.suit_view)
 
     @property
     def is_shown(self) -> bool:
         return self.layer is not None and self.layer in self.viewer.layers
 
-    def put(self, source: Source, frame: Frame, values: Any, *, keep_others: bool = False, **style: Any) -> None:
+    def call(self, name: str) -> None:
+        """Unless the user has chosen a name."""
+        if self.is_shown and name != self._name and self.layer.name == self._unique_name:
+            self.layer.name = name
+            self._unique_name = self.layer.name
+        self._name = name
+
+    def put(self, source: LayerImage, frame: int, values: Any, *, keep_others: bool, **style: Any) -> None:
         """Show one frame: an array, or a whole lazy pyramid. The other frames are cleared unless they are kept."""
-        if isinstance(values, list):
-            return self.replace(source, values, **style)
-        if source.frame_count == 1:
-            return self.replace(source, values.reshape(source.shape), **style)
-        kept = self.layer.data if keep_others and self.is_shown else None
-        if not (isinstance(kept, np.ndarray) and kept.shape == source.shape):
-            kept = _blank(source, values.dtype)
-        stack = kept.astype(np.promote_types(kept.dtype, values.dtype), copy=False)
+        if isinstance(values, list) or source.frame_count == 1:
+            return self.replace(source, values if isinstance(values, list) else values.reshape(source.shape), **style)
+        stack = self.layer.data if keep_others and self.is_shown else _blank(source, values.dtype)
+        if not np.can_cast(values.dtype, stack.dtype):
+            stack = stack.astype(values.dtype)
         stack[source.index(frame)] = values
         return self.replace(source, stack, **style)
 
-    def replace(self, source: Source, data: Any, **style: Any) -> None:
-        is_pyramid = isinstance(data, list)
-        if self.is_shown and (self.layer.multiscale, self.layer.ndim) != (
-            is_pyramid,
-            len(source.shape),
-        ):
+    def replace(self, source: LayerImage, data: Any, **style: Any) -> None:
+        if self.is_shown and (self.layer.multiscale, self.layer.ndim) != (isinstance(data, list), len(source.shape)):
             self.remove()
         if not self.is_shown:
             return self._add(source, data, style)
@@ -75,31 +65,33 @@ class Output:
             self.layer.data = data
         finally:
             self._writing = False
+        return self.restyle(**style)
+
+    def restyle(self, **style: Any) -> None:
         for name, value in style.items():
-            if getattr(self.layer, name) is not value:
+            if self.is_shown and getattr(self.layer, name) is not value:
                 setattr(self.layer, name, value)
-        return None
 
-    def _add(self, source: Source, data: Any, style: dict[str, Any]) -> None:
+    def _add(self, source: LayerImage, data: Any, style: dict[str, Any]) -> None:
         options = source.placement.properties() | self.style | style | {"multiscale": isinstance(data, list)}
-        if self.kind is Image:
-            options["rgb"] = False
-        self.layer = self.kind(data, name=self.name, **options)
+        self.layer = self.kind(data, name=self._name, visible=self.is_wanted, **options)
         _ours.add(self.layer)
-        with keeping_selection(self.viewer):
-            self.viewer.add_layer(self.layer)
+        active: Any = self.viewer.layers.selection.active
+        mode = getattr(active, "mode", "pan_zoom")
+        self.viewer.add_layer(self.layer)
+        if mode != "pan_zoom":  # napari has selected the new layer, so that a click would no longer add a marker
+            self.viewer.layers.selection.active, active.mode = active, mode
+        self._unique_name = self.layer.name
+        show_name(self.layer, self.viewer.canvas.grid.enabled)
+        self.suit_view()
 
-    def move(self, source: Source) -> None:
-        if self.is_shown:
-            source.placement.apply_to(self.layer)
+    def suit_view(self) -> None:
+        """Adapt to a slice or a volume."""
 
-    def hide(self) -> None:
-        if self.is_shown:
-            self.layer.visible = False
-
-    def reveal(self) -> None:
-        if self.is_shown:
-            self.layer.visible = True
+    def reveal(self, wanted: bool = True) -> None:
+        self.is_wanted = wanted
+        self.restyle(visible=wanted)
+        self.suit_view()
 
     def remove(self) -> None:
         layer, self.layer = self.layer, None
@@ -107,55 +99,79 @@ class Output:
             self.viewer.layers.remove(layer)
 
 
-def is_vast(source: Source) -> bool:
-    """Whether the results of all frames together would crowd the memory."""
-    return source.frame_count > 1 and 16 * math.prod(source.shape) > psutil.virtual_memory().total
-
-
-def _blank(source: Source, dtype: np.dtype[Any]) -> Array:
-    """Zeros that take room only where they are written to: if vast, in a temporary file, and wide from the start."""
-    if not is_vast(source):
+def _blank(source: LayerImage, dtype: np.dtype[Any]) -> Any:
+    """Zeros that take room only where they are written to. Those that would crowd the memory are compressed."""
+    if 16 * math.prod(source.shape) <= psutil.virtual_memory().total:
         return np.zeros(source.shape, dtype)
-    with tempfile.TemporaryFile() as file:
-        return np.memmap(file, np.int32 if dtype.kind in "iu" else dtype, "w+", shape=source.shape)
+    import zarr
+
+    chunks = tuple(length if axis in source.space_axes[-2:] else 1 for axis, length in enumerate(source.shape))
+    return zarr.zeros(source.shape, chunks=chunks, dtype=np.int32 if dtype.kind in "iu" else dtype)
 
 
 class LabelsOutput(Output):
     """Labels that the user may paint on. Whoever shows a result must first take in the `strokes` so far."""
 
-    def __init__(self, viewer: Any, name: str, on_paint: Callable[[], None] | None = None, **style: Any) -> None:
-        super().__init__(viewer, Labels, name, **{"opacity": _SLICE_OPACITY, "iso_gradient_mode": "smooth", **style})
-        #: Goes up with each change that the user makes.
-        self.strokes = 0
-        self._on_paint = on_paint
-        viewer.dims.events.ndisplay.connect(self._suit_view)
+    def __init__(self, viewer: ViewerModel, on_paint: Callable[[], None] | None = None, **style: Any) -> None:
+        super().__init__(viewer, Labels, **{"opacity": _SLICE_OPACITY, "iso_gradient_mode": "smooth", **style})
+        #: Goes up with each change that the user makes, and where the view was then.
+        self.strokes, self.painted_at = 0, viewer.dims.point
+        self._on_paint, self.keys = on_paint, dict[Any, Any]()
+        #: Our columns in the layer's features and the frame that they are of; and each frame's other columns.
+        self._measured: tuple[list[str], int] = [], 0
+        self._annotations: dict[int, Any] = {}
 
-    def _add(self, source: Source, data: Any, style: dict[str, Any]) -> None:
+    def _add(self, source: LayerImage, data: Any, style: dict[str, Any]) -> None:
         super()._add(source, data, style)
         self._frame_axes = source.frame_axes
+        for key, action in self.keys.items():
+            self.layer.bind_key(key, action, overwrite=True)
         self.layer.events.labels_update.connect(self._painting)
         self.layer.events.paint.connect(self._painted)
         self.layer.events.data.connect(self._given_other_data)
-        self._suit_view()
+
+    def show_table(self, frame: int, table: Mapping[str, Array] | None) -> None:
+        """As the layer's features; None while it is out of date. Columns that the user has added stay, by label."""
+        import pandas as pd
+
+        features, (ours, former) = self.layer.features, self._measured
+        if "index" in features and len(added := features.columns.difference(["index", *ours], sort=False)):
+            added = features.set_index("index")[added]
+            self._annotations[former] = added.combine_first(self._annotations.get(former, added))[added.columns]
+        elif ours:
+            self._annotations.pop(former, None)
+        self._measured = list(table or ()), frame
+        if table is not None:
+            features = pd.DataFrame(table).rename(columns={"label": "index"})
+            self.layer.features = (
+                features.join(self._annotations[frame], on="index") if frame in self._annotations else features
+            )
+        elif len(features):
+            self.layer.features = None
 
     def hand_over(self) -> None:
         """Leave the layer to the user. The next result gets a new one."""
+        if (layer := self.layer) is not None:
+            self.let_go()
+            layer.name = f"{layer.name} (edited)"
+
+    def let_go(self) -> None:
         layer, self.layer = self.layer, None
         if layer is not None:
             _ours.discard(layer)
             disconnect_events(layer.events, self)
-            layer.name = f"{layer.name} (edited)"
+            layer.keymap.clear()
 
-    def _suit_view(self) -> None:
+    def suit_view(self) -> None:
         """In a volume, only opaque objects show where they end."""
         if self.is_shown and self.layer.opacity in (_SLICE_OPACITY, _VOLUME_OPACITY):
             self.layer.opacity = _VOLUME_OPACITY if self.viewer.dims.ndisplay == 3 else _SLICE_OPACITY
 
     def _painting(self) -> None:
-        self.strokes += 1
+        self.strokes, self.painted_at = self.strokes + 1, self.viewer.dims.point
 
     def _painted(self) -> None:
-        self.strokes += 1
+        self._painting()
         surplus = self.viewer.dims.ndim - self.layer.ndim
         order = [axis - surplus for axis in self.viewer.dims.order if axis >= surplus]
         if self._on_paint is None or set(order[-self.layer.n_edit_dimensions :]) & set(self._frame_axes):
@@ -168,70 +184,17 @@ class LabelsOutput(Output):
             self.hand_over()
 
 
-class ContoursOutput(Output):
-    """The outlines of a labels layer in a slice: yellow, cyan if corrected, white if locked, and a pink pointer."""
-
-    def __init__(self, viewer: Any, name: str) -> None:
-        colors = [(1, 0.9, 0, 0), (1, 0.9, 0, 1), (0.1, 1, 1, 1), (1, 1, 1, 1), (1, 0.17, 0.84, 1)]
-        style = {"colormap": Colormap(colors, name="contours"), "contrast_limits": (0, POINTER)}
-        super().__init__(viewer, Image, name, **style, projection_mode="none", blending="translucent_no_depth")
-        self._outlines = Outlines(None)
-        self._wanted = True
-        self._placement: Placement | None = None
-        self._coarsest: Any = None
-        viewer.scene.camera.events.zoom.connect(self._suit_zoom)
-        viewer.dims.events.ndisplay.connect(self._suit_view)
-
-    def trace(self, source: Source, labels: Any, kinds: dict[int, int]) -> None:
-        self._placement, self._outlines.zoom = source.placement, zoom_on_pixels(self.viewer, source.placement)
-        self._outlines.labels, self._outlines.kinds = list(labels.data) if labels.multiscale else labels.data, kinds
-        if self.is_shown and tuple(self.layer.level_shapes[0]) == source.shape:
-            self._redraw()
-        else:
-            self.remove()
-            pyramid: list[Any] = self._outlines.pyramid(source)
-            # napari reads the coarsest level of a 2D pyramid only once, so that one is an array, written to in place.
-            self._coarsest = pyramid[-1] if len(source.shape) == 2 else None
-            if self._coarsest is not None:
-                pyramid[-1] = np.array(self._coarsest)
-            self.replace(source, pyramid, visible=self.viewer.dims.ndisplay == 2)
-
-    def _redraw(self) -> None:
-        if self._coarsest is not None:
-            self.layer.data[-1][...] = self._coarsest[...]
-        self.layer.refresh(thumbnail=False, extent=False, highlight=False)
-
-    def _suit_zoom(self) -> None:
-        if self.is_shown and self._placement is not None:
-            strides = 2**self.layer.data_level, 2 ** (len(self.layer.data) - 1)
-            widths = list(map(self._outlines.width, strides))
-            self._outlines.zoom = zoom_on_pixels(self.viewer, self._placement)
-            if list(map(self._outlines.width, strides)) != widths:
-                self._redraw()
-
-    def point_at(self, pixels: Array) -> None:
-        if len(pixels) or self._outlines.pointer is not None:
-            self._outlines.pointer = pixels.astype(np.int64) if len(pixels) else None
-            if self.is_shown:
-                self._redraw()
-
-    def hide(self) -> None:
-        self._wanted = False
-        super().hide()
-
-    def reveal(self) -> None:
-        self._wanted = True
-        if self.viewer.dims.ndisplay == 2:
-            super().reveal()
-
-    def _suit_view(self) -> None:
-        """In a volume, outlines would hide the objects."""
-        if self.is_shown and self.viewer.dims.ndisplay == 3:
-            self._wanted, self.layer.visible = self.layer.visible, False
-        elif self.is_shown:
-            self.layer.visible = self._wanted
+def strength_colors(level: float) -> Colormap:
+    """Contours shine on black by their strength: in gray up to this share of the strongest, and in gold above it."""
+    shares = np.linspace(0, 1, 256)[:, None]
+    tints = np.where(shares > level, (1, 0.82, 0.2), (0.8, 0.85, 0.9))
+    return Colormap(tints * np.where(shares > level, 0.35 + 0.65 * shares, shares) ** 0.6, name="strength")
 
 
-def strength_output(viewer: Any, name: str) -> Output:
-    colors: Array = np.array([(0.3, 0.1, 0.7, 0), (0.8, 0.2, 0.6, 0.6), (1, 0.55, 0.15, 0.9), (1, 1, 0.5, 1)])
-    return Output(viewer, Image, name, colormap=Colormap(colors, name="strength"), blending="translucent_no_depth")
+def user_images(viewer: ViewerModel) -> list[Image]:
+    return [layer for layer in viewer.layers if isinstance(layer, Image) and not is_output(layer)]
+
+
+def show_name(layer: Layer, wanted: bool) -> None:
+    """On the canvas, small enough for a cell of the grid."""
+    layer.name_overlay.update({"visible": wanted, "font_size": 8})

@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Layer
 from napari.utils.transforms import Affine, CompositeAffine
 
-from ...core.grid import Array
+from ...core.tiles.grid import Array
 from ...io.units import unit_symbol
 
 #: The events of a layer after which it lies elsewhere.
@@ -28,7 +30,7 @@ class Placement:
     axis_labels: tuple[str, ...]
 
     @classmethod
-    def of(cls, layer: Any) -> "Placement":
+    def of(cls, layer: Layer) -> "Placement":
         shear = np.array(layer.shear, float)
         if shear.ndim == 1:
             shear, upper = np.eye(layer.ndim), shear
@@ -47,12 +49,16 @@ class Placement:
         names = ("scale", "translate", "rotate", "shear", "units", "axis_labels")
         return {"affine": Affine(affine_matrix=self.affine), **{name: getattr(self, name) for name in names}}
 
-    def apply_to(self, layer: Any) -> None:
+    def apply_to(self, layer: Layer) -> None:
         for name, value in self.properties().items():
             setattr(layer, name, value)
 
     def same_as(self, other: "Placement") -> bool:
         return self.units == other.units and np.allclose(self._matrix, other._matrix, rtol=1e-9, atol=0)
+
+    def ends(self, other: "Placement") -> bool:
+        """Whether it is the same as the other's last axes."""
+        return self.same_as(other) if self.ndim >= other.ndim else self.ends(other.without_first_axis())
 
     def resampled(self, first: Sequence[float], steps: Sequence[float]) -> "Placement":
         """For an array whose pixel `i` lies on this one's `first + steps * i`."""
@@ -94,12 +100,12 @@ class Placement:
         return self.affine @ physical
 
 
-def world_units(viewer: Any) -> Sequence[Any] | None:
+def world_units(viewer: ViewerModel) -> Sequence[Any] | None:
     """The units into which the viewer converts all layers; None where their units clash, and it converts nothing."""
     return viewer.layers.extent.units
 
 
-def zoom_on_pixels(viewer: Any, placement: Placement) -> float:
+def zoom_on_pixels(viewer: ViewerModel, placement: Placement) -> float:
     """The screen pixels that one pixel takes along its last axis."""
     ends = placement.to_world(np.outer([0, 1], np.eye(placement.ndim)[-1]), world_units(viewer))
     return float(viewer.scene.camera.zoom * np.linalg.norm(ends[1] - ends[0]))
@@ -107,3 +113,18 @@ def zoom_on_pixels(viewer: Any, placement: Placement) -> float:
 
 def _factor(unit: Any, target: Any) -> float:
     return float((1 * unit).to(target).magnitude) if unit.is_compatible_with(target) else 1.0
+
+
+def calibrate(viewer: ViewerModel, image: Layer, scale: Sequence[float], units: Sequence[Any]) -> None:
+    """Give a pixel size to a layer and to those that lie on it pixel for pixel. The view stays on the same pixels."""
+    before, dims, camera = Placement.of(image), viewer.dims, viewer.scene.camera
+    center = np.array(dims.point)
+    center[list(dims.displayed)] = camera.center[-len(dims.displayed) :]
+    pixels, zoom = before.to_pixels([dims.point, center], world_units(viewer)), zoom_on_pixels(viewer, before)
+    for layer in [layer for layer in viewer.layers if Placement.of(layer).ends(before)]:
+        layer.translate = layer.translate * scale[-layer.ndim :] / layer.scale
+        layer.scale, layer.units = scale[-layer.ndim :], units[-layer.ndim :]
+    after, axes = Placement.of(image), range(dims.ndim - image.ndim, dims.ndim)
+    point, center[axes] = after.to_world(pixels, world_units(viewer))
+    dims.set_point(axes, point)
+    camera.center, camera.zoom = tuple(center[list(dims.displayed)]), camera.zoom * zoom / zoom_on_pixels(viewer, after)

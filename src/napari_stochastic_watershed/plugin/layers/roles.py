@@ -1,28 +1,28 @@
 """The roles of a layer's axes, and which layers are channels of one image."""
 
-from typing import Any
-
 import numpy as np
 from napari.layers import Image
 
 from ...core.feedback import InputError
-from ...io.record import RGB_NAMES, SPACE
+from ...io.record import SPACE
+from ...io.stored import UNKNOWN
 from .placement import Placement
 
-UNKNOWN = "?"
 #: Each index along these is segmented alone: time points, and planes taken one by one.
 FRAMES = "tp"
 
+#: In pixels, the side of the part that tells a light image from a dark one; and the least share of white that is light.
+_LOOKED_AT, _LIGHT = 1024, 0.35
 _NAMES = {"t": "t", "time": "t", "frame": "t", "c": "c", "ch": "c", "channel": "c", "channels": "c"}
 _NAMES |= {"z": "z", "depth": "z", "plane": "z", "y": "y", "x": "x"}
 
 
-def layer_shape(layer: Any, level: int = 0) -> tuple[int, ...]:
+def layer_shape(layer: Image, level: int = 0) -> tuple[int, ...]:
     """Without the axis of RGB colors."""
     return tuple(map(int, layer.level_shapes[level][: layer.ndim]))
 
 
-def guess_roles(layer: Any) -> str:
+def guess_roles(layer: Image) -> str:
     """A letter for each axis, from its label and unit. Lengths never decide: a stack may as well be a movie."""
     roles = [_NAMES.get(label.strip().lower(), UNKNOWN) for label in layer.axis_labels]
     for axis, unit in enumerate(layer.units):
@@ -39,7 +39,7 @@ def guess_roles(layer: Any) -> str:
     return "".join(roles)
 
 
-def check_roles(roles: str, layer: Any) -> None:
+def check_roles(roles: str, layer: Image) -> None:
     if UNKNOWN in roles:
         axis = roles.index(UNKNOWN)
         raise InputError(
@@ -53,40 +53,27 @@ def check_roles(roles: str, layer: Any) -> None:
         raise InputError("No axis is z, y or x. Choose the image's spatial axes under Axes.")
 
 
-def is_bright_field(layer: Any) -> bool:
-    """Whether it is a color image that is mostly light, by its thumbnail."""
-    pixels = layer.thumbnail[layer.thumbnail[..., :3].any(axis=-1)]
-    return bool(layer.rgb and len(pixels) and np.median(pixels[:, :3]) > 100)
+def is_bright_field(layer: Image) -> bool:
+    """Whether it is a color image whose typical pixel is light, judged by a part of its middle plane."""
+    if not layer.rgb:
+        return False
+    data = layer.data[-1] if layer.multiscale else layer.data
+    middle = [slice(max(0, length // 2 - _LOOKED_AT // 2), length // 2 + _LOOKED_AT // 2, 4) for length in data.shape]
+    gray = np.asarray(data[(*(length // 2 for length in data.shape[:-3]), *middle[-3:-1])])[..., :3].mean(axis=-1)
+    return bool(np.median(gray) > _LIGHT * np.quantile(gray, 0.999))
 
 
-def channel_names(layer: Any, roles: str) -> tuple[str, ...]:
-    """Of the channels within one layer."""
-    if "c" in roles:
-        return tuple(f"channel {index}" for index in range(layer_shape(layer)[roles.index("c")]))
-    return RGB_NAMES if layer.rgb else (layer.name,)
-
-
-def overlays(layer: Any, other: Any) -> bool:
-    """Whether two layers have the same pixels in the same place."""
-    same_shape = np.array_equal(layer.level_shapes, other.level_shapes)
-    return same_shape and Placement.of(layer).same_as(Placement.of(other))
-
-
-def can_be_channel(layer: Any, other: Any) -> bool:
-    return isinstance(other, Image) and not (layer.rgb or other.rgb) and overlays(layer, other)
-
-
-def sibling_channels(layer: Any, images: list[Any]) -> list[Any]:
-    """The layer with those that napari split from the same image, in the order of the image's channels."""
-    origin = _origin(layer)
-    siblings = [other for other in images if _origin(other) == origin and can_be_channel(layer, other)]
-    if layer not in siblings:
+def possible_channels(layer: Image, roles: str, images: list[Image]) -> list[Image]:
+    """The layers that have the same pixels in the same place, itself among them."""
+    if layer.rgb or "c" in roles:
         return [layer]
-    if all(isinstance(other.data, np.ndarray) and other.data.base is not None for other in siblings):
-        siblings.sort(key=lambda other: other.data.ctypes.data)  # whatever their order in the list is by now
-    return siblings
+    alike = (other for other in images if not other.rgb and np.array_equal(layer.level_shapes, other.level_shapes))
+    return [other for other in alike if Placement.of(layer).same_as(Placement.of(other))] or [layer]
 
 
-def _origin(layer: Any) -> Any:
-    owner = getattr(layer.data, "base", None)
-    return layer.source.path or (id(owner) if isinstance(owner, np.ndarray) else layer.source.sample or id(layer))
+def composite(layer: Image, possible: list[Image]) -> tuple[Image, ...]:
+    """Those from the layer's own file, or else those that napari blends with it into one picture."""
+    if layer.source.path and len(same := [other for other in possible if other.source.path == layer.source.path]) > 1:
+        return tuple(same)
+    pictures = np.cumsum([other.blending != "additive" for other in possible])
+    return tuple(other for other, own in zip(possible, pictures, strict=True) if own == pictures[possible.index(layer)])

@@ -4,13 +4,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from napari.layers import Points
+from napari.components import ViewerModel
+from napari.layers import Layer, Points
 from psygnal import Signal
 from scipy.ndimage import binary_dilation
 
 from ...core.feedback import InputError
-from ...core.fields import box_corner, grow
-from ...core.grid import Array
+from ...core.tiles.fields import box_around, box_corner, widen
+from ...core.tiles.grid import Array
 from ...workflow.corrections import (
     CLICKS,
     Corrections,
@@ -24,10 +25,9 @@ from ...workflow.corrections import (
     pick,
     scribble,
 )
-from ...workflow.corrections.runs import box_around
-from ..layers.marks import LABEL, Marks, PointLabels
+from ..layers.inputs import LABEL, LayerInput
 from ..layers.placement import world_units, zoom_on_pixels
-from .segmentation import Segmentation
+from .work import Work
 
 _LONGEST_CLICK = 4  # screen pixels; a longer move is a drag, which pans
 _DOT_RADIUS = 4  # screen pixels
@@ -36,29 +36,24 @@ _OBJECTS_IN_VIEW = 6
 
 
 class Editor:
-    """The tool in the user's hand, for one segmentation."""
+    """The tool in the user's hand, for the work on one image."""
 
     changed = Signal()
 
-    def __init__(self, segmentation: Segmentation) -> None:
-        self.segmentation, self.viewer = segmentation, segmentation.viewer
+    def __init__(self, work: Work) -> None:
+        self.work, self.viewer = work, work.viewer
         self.tool: Tool | None = None
         #: The pixels clicked so far, for a tool that takes two.
         self.clicks: list[tuple[int, ...]] = []
         self.doubt: Doubt | None = None
         self._skipped: list[Doubt] = []
-        self._frame = segmentation.frame
+        self._frame = work.frame
         self.viewer.mouse_drag_callbacks.append(self._on_mouse)
-        segmentation.changed.connect(self._leave_frame)
-
-    @property
-    def corrections(self) -> Corrections:
-        corrections = self.segmentation.corrections.get(self.segmentation.frame)
-        return Corrections() if corrections is None else corrections
+        work.changed.connect(self._leave_frame)
 
     def close(self) -> None:
         self.viewer.mouse_drag_callbacks.remove(self._on_mouse)
-        self.segmentation.changed.disconnect(self._leave_frame)
+        self.work.changed.disconnect(self._leave_frame)
         self._point_at([])
         self.tool, self.doubt, self.clicks = None, None, []
 
@@ -74,45 +69,37 @@ class Editor:
         if self.clicks:
             self.choose(self.tool)
         else:
-            self.segmentation.act(lambda scene: scene.corrections.undo())
+            self.work.undo()
 
-    def redo(self) -> None:
-        self.segmentation.act(lambda scene: scene.corrections.redo())
-
-    def clear(self) -> None:
-        self.segmentation.act(lambda scene: scene.corrections.cleared())
-
-    def apply_layer(self, layer: Any) -> None:
+    def apply_layer(self, layer: Layer) -> None:
         """Take scribbles, labeled points or plain detections as one correction."""
-        is_points = isinstance(layer, Points)
-        marks = Marks.of(self.viewer, layer, PointLabels().of(layer) if is_points else None)
-        labeled = not is_points or (LABEL in layer.features and bool(layer.features[LABEL].any()))
-        source, frame = self.segmentation.source, self.segmentation.frame
+        marks, frame = LayerInput(self.viewer, layer, self.work.source), self.work.frame
+        labeled = not isinstance(layer, Points) or (LABEL in layer.features and bool(layer.features[LABEL].any()))
 
         def apply(scene: Scene) -> Corrections:
-            found = marks.points(source, frame)
+            found = marks.points(frame)
             if len(found.points) == 0:
                 raise InputError(f"The layer {marks.name} is empty here. Add points or scribbles to it first.")
             return scribble(scene, found.points, found.labels.astype(int)) if labeled else detect(scene, found.points)
 
-        self.segmentation.act(apply)
+        self.work.act(apply)
 
     def review_next(self) -> None:
         """Go to the next doubtful contour, and leave the present one undecided."""
         self._skipped += filter(None, [self.doubt])
         self.tool, self.doubt, self.clicks = None, None, []
         self._take_mouse()
-        self.segmentation.act(partial(_find_doubt, tuple(self._skipped)), self._show_doubt)
+        self.work.act(partial(_find_doubt, tuple(self._skipped)), self._show_doubt)
 
     def decide(self, *, keep: bool) -> None:
         if (doubt := self.doubt) is not None:
             self.doubt = None
-            self.segmentation.act(lambda scene: decide(scene, doubt, keep=keep))
+            self.work.act(lambda scene: decide(scene, doubt, keep=keep))
             self.review_next()
 
     def click(self, position: Any, direction: Any = None) -> None:
         """Use the tool at a place in the world; in a 3D view, on the first object along the line of sight."""
-        source, units, tool = self.segmentation.source, world_units(self.viewer), self.tool
+        source, units, tool = self.work.source, world_units(self.viewer), self.tool
         pixel = source.placement.to_pixels(position, units)
         ray = None if direction is None else source.placement.to_pixels(np.add(position, direction), units) - pixel
         if tool is None:
@@ -120,16 +107,15 @@ class Editor:
         if any(
             self.viewer.dims.ndim - len(source.shape) + axis in self.viewer.dims.displayed for axis in source.frame_axes
         ):
-            self.segmentation.status.say(error="This view runs through several frames. Correct in a view of one.")
-            return
+            raise InputError("This view runs through several frames. Correct in a view of one.")
         locate = partial(_locate, pixel[source.space_axes], None if ray is None else ray[source.space_axes])
         if CLICKS[tool] == 1:
-            self.segmentation.act(lambda scene: correct(scene, tool, [locate(scene)]))
+            self.work.act(lambda scene: correct(scene, tool, [locate(scene)]))
         else:
             # Actions run in order, so even a quick second click finds the first one here.
-            self.segmentation.act(partial(_gather, tool, self.clicks, locate), self._show_clicks)
+            self.work.act(partial(_gather, tool, self.clicks, locate), self._show_clicks)
 
-    def _on_mouse(self, viewer: Any, event: Any) -> Any:
+    def _on_mouse(self, viewer: ViewerModel, event: Any) -> Any:
         if (
             self.tool is None
             or event.button != 1
@@ -142,21 +128,22 @@ class Editor:
             if np.abs(event.pos - start).max() > _LONGEST_CLICK:
                 return
             yield
-        self.click(position, direction if viewer.dims.ndisplay == 3 else None)
+        with self.work.status.reporting():
+            self.click(position, direction if viewer.dims.ndisplay == 3 else None)
 
     def _take_mouse(self) -> None:
         """With the labels selected, no other layer's brush or keys get in the way."""
-        labels = self.segmentation.display.labels
+        labels = self.work.outputs.labels
         if labels.is_shown:
             labels.layer.mode, self.viewer.layers.selection.active = "pan_zoom", labels.layer
 
     def _leave_frame(self) -> None:
-        if self._frame != self.segmentation.frame:
-            self._frame = self.segmentation.frame
+        if self._frame != self.work.frame:
+            self._frame = self.work.frame
             self.choose(self.tool)
 
     def _show_clicks(self, _: Any) -> None:
-        axes, radius = len(self.segmentation.source.space_axes), max(1, round(_DOT_RADIUS / self._zoom_on_pixels()))
+        axes, radius = len(self.work.source.space_axes), max(1, round(_DOT_RADIUS / self._zoom_on_pixels()))
         dot = np.argwhere(np.hypot(*np.ogrid[-radius : radius + 1, -radius : radius + 1]) <= radius + 0.3) - radius
         dot = np.pad(dot, ((0, 0), (max(0, axes - 2), 0)))[:, -axes:]
         self._point_at(np.reshape([dot + pixel for pixel in self.clicks], (-1, axes)))
@@ -165,26 +152,26 @@ class Editor:
     def _show_doubt(self, found: tuple[Doubt, Array, float] | None) -> None:
         if found is None:
             self.choose(None)
-            self.segmentation.status.say("There is no contour left to review.")
+            self.work.status.say("There is no contour left to review.")
             return
         self.doubt, contour, size = found
-        source, viewer = self.segmentation.source, self.viewer
+        source, viewer = self.work.source, self.viewer
         spot = source.placement.to_world(source.in_result(self._frame, self.doubt.pixels[:1]), world_units(viewer))[0]
         viewer.dims.ndisplay = 2  # a contour in a volume is hidden by its own objects
         viewer.dims.set_point(range(viewer.dims.ndim - len(spot), viewer.dims.ndim), spot)
         camera = viewer.scene.camera
         camera.center = tuple(viewer.dims.point[axis] for axis in viewer.dims.displayed)
-        wanted = min(viewer.canvas.size) / (_OBJECTS_IN_VIEW * size / source.spacing[-1])
+        wanted = min(viewer.canvas.size) / (_OBJECTS_IN_VIEW * size)
         camera.zoom *= max(1.0, wanted / self._zoom_on_pixels())
-        self.segmentation.display.contours.reveal()
+        self.work.outputs.contours.reveal()
         self._point_at(contour)
         self.changed.emit()
 
     def _zoom_on_pixels(self) -> float:
-        return zoom_on_pixels(self.viewer, self.segmentation.source.placement)
+        return zoom_on_pixels(self.viewer, self.work.source.placement)
 
     def _point_at(self, pixels: Any) -> None:
-        self.segmentation.display.contours.point_at(self.segmentation.source.in_result(self._frame, pixels))
+        self.work.outputs.contours.point_at(self.work.source.in_result(self._frame, pixels))
 
 
 def _locate(pixel: Array, ray: Array | None, scene: Scene) -> tuple[int, ...]:
@@ -208,16 +195,16 @@ def _gather(tool: Tool, clicks: list[tuple[int, ...]], locate: Any, scene: Scene
 
 
 def _find_doubt(skipped: tuple[Doubt, ...], scene: Scene) -> tuple[Doubt, Array, float] | None:
-    """The next doubt, the pixels along its contour, and the objects' size."""
+    """The next doubt, the pixels along its contour, and the objects' size in pixels."""
     doubt = next_doubt(scene, skip=skipped)
     if doubt is None:
         return None
     grid, positions = scene.grid, scene.positions(doubt.pixels)[0]
     apart = scene if doubt.is_shown else scene.corrector.show(scene.recipe, decide(scene, doubt, keep=True))
-    box = grow(box_around(positions, grid.extent), scene.reach(2 * scene.object_size), grid.extent)
+    box = widen(box_around(positions, grid.extent), scene.reach(2 * scene.object_size), grid.extent)
     labels, (first, second) = apart.cut.read(box), apart.cut.take(positions)
     one, other = labels == first, labels == second
     along = np.argwhere((one & binary_dilation(other)) | (other & binary_dilation(one))) + box_corner(box)
     contour = np.zeros((len(along), len(grid.shape)))
     contour[:, list(grid.axes)] = along[:, list(grid.axes.values())]
-    return doubt, contour, scene.object_size
+    return doubt, contour, scene.object_size / grid.spacing[-1]

@@ -2,54 +2,69 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
+from napari.layers import Shapes
+from napari.utils.events import Event
 
-from ...workflow.recipe import Recipe, Regions
+from ...core.feedback import InputError
+from ...core.levels import Regions
+from ...core.tiles.fields import Box, box_shape
+from ...io.record import SPACE
 from ..layers.placement import Placement, world_units
-from ..layers.source import Source
+from .work import Work
 
 
-def carried_over(recipe: Recipe, former: Source, source: Source) -> Recipe:
-    """For another part of the image: a count of regions grows and shrinks with it."""
-    if not isinstance(recipe.level, Regions) or recipe.level.count == "auto":
-        return recipe
-    count = recipe.level.count * math.prod(source.spatial_shape) / math.prod(former.spatial_shape)
-    return recipe.replace(level=Regions(count=max(1, round(count))))
+class Preview:
+    """A shapes layer that holds only the last shape drawn, and crops the work to it."""
 
-
-class Rectangle:
-    """A shapes layer that holds only the last shape drawn. `on_change` hears when that is drawn, moved or resized."""
-
-    def __init__(self, viewer: Any, source: Source, on_change: Callable[[], None]) -> None:
-        self.viewer, self._on_change = viewer, on_change
-        width = max(source.spatial_shape) / 250
+    def __init__(self, work: Work, start: Callable[[], None]) -> None:
+        if work.viewer.dims.ndisplay == 3:
+            raise InputError("A rectangle is drawn in a slice. Switch to the 2D view first.")
+        self.work, self._start, self._was_running, self._whole = work, start, work.is_running, work.read()
+        width = max(self._whole.spatial_shape) / 250
         style = {"face_color": "transparent", "edge_color": "#f59e0b", "edge_width": width, "opacity": 1.0}
-        self.layer = viewer.add_shapes(
-            ndim=len(source.shape), name="preview area", **style, **source.placement.properties()
-        )
+        options = style | self._whole.placement.properties()
+        self.layer = work.viewer.add_layer(Shapes(ndim=len(self._whole.shape), name="preview area", **options))
         self.layer.mode = "add_rectangle"
         self.layer.events.data.connect(self._edited)
 
-    @property
-    def is_drawn(self) -> bool:
-        return self.layer in self.viewer.layers and self.layer.nshapes > 0
-
-    def crop(self, source: Source) -> Source:
-        units, dims = world_units(self.viewer), self.viewer.dims
-        corners = Placement.of(self.layer).to_world(np.asarray(self.layer.data[-1]), units)
-        return source.cropped_to(corners, units, [axis - dims.ndim for axis in dims.displayed[-2:]])
-
-    def keep_last_only(self) -> None:
-        if self.layer.nshapes > 1:
-            self.layer.remove(list(range(self.layer.nshapes - 1)))
-
     def close(self) -> None:
         self.layer.events.data.disconnect(self._edited)
-        if self.layer in self.viewer.layers:
-            self.viewer.layers.remove(self.layer)
+        if self.layer in self.work.viewer.layers:
+            self.work.viewer.layers.remove(self.layer)
+        if not self._was_running:
+            self.work.stop()
+            self.work.outputs.remove()
+        self._crop(None)
 
-    def _edited(self, event: Any) -> None:
-        if event.action in ("added", "changed") and self.is_drawn:
-            self._on_change()
+    def _edited(self, event: Event) -> None:
+        if event.action in ("added", "changed"):
+            self.work.runner.post(self._follow)  # only once napari has finished with the shape
+
+    def _follow(self) -> None:
+        viewer, whole = self.work.viewer, self._whole
+        if self.layer not in viewer.layers or not self.layer.nshapes:
+            return
+        self.layer.remove(list(range(self.layer.nshapes - 1)))
+        corners = Placement.of(self.layer).to_world(np.asarray(self.layer.data[-1]), units := world_units(viewer))
+        pixels, box = np.floor(whole.placement.to_pixels(corners, units) + 0.5), list(whole.box)
+        with self.work.status.reporting():
+            for axis in (axis - viewer.dims.ndim for axis in viewer.dims.displayed[-2:]):
+                if -axis <= len(whole.axes) and whole.axes[axis] in SPACE:
+                    low, high = np.clip([pixels[:, axis].min(), pixels[:, axis].max() + 1], 0, box[axis].stop)
+                    if high - low < 2:
+                        raise InputError("The rectangle holds too little of the image. Draw a larger one on it.")
+                    box[axis] = slice(int(low), int(high))
+            self._crop(tuple(box))
+            self._start()
+
+    def _crop(self, box: Box | None) -> None:
+        """A count of regions grows and shrinks with the part."""
+        recipe, choice = self.work.recipe, self.work.choice
+        assert choice is not None
+        if isinstance(recipe.level, Regions) and recipe.level.count != "auto":
+            new, old = (math.prod(box_shape(each or self._whole.box)) for each in (box, choice.box))
+            recipe = recipe.replace(level=Regions(count=max(1, round(recipe.level.count * new / old))))
+        self.work.change(recipe, replace(choice, box=box))

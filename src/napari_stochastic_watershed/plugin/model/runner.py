@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
 from psygnal import Signal
@@ -26,7 +27,7 @@ class _StoppedError(Exception):
 
 
 class Status:
-    """What a dock tells about its work: progress while there is some, and then an error or notices."""
+    """What a dock tells about its work: progress while there is some, and what has come of the user's last request."""
 
     changed = Signal()
 
@@ -35,27 +36,32 @@ class Status:
         self.title, self.stage, self.fraction = "", "", 0.0
         self.error = ""
         self.notices: list[str] = []
+        self._is_outdated = False
 
     @property
     def busy(self) -> bool:
         return bool(self.jobs)
 
     def say(self, *notices: str, error: str = "") -> None:
-        self.error, self.notices = error, list(notices)
+        if self._is_outdated:  # only now, so that a notice which comes again does not flicker
+            self.error, self.notices, self._is_outdated = "", [], False
+        self.error, self.notices = error or self.error, list(dict.fromkeys([*self.notices, *notices]))
         self.changed.emit()
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
-        """Around what the user has asked for on the GUI thread: an error of theirs becomes a sentence."""
+        """Around a request on the GUI thread: it outdates what was said, and an error of the user's is said."""
+        self._is_outdated = True
         try:
             yield
         except (InputError, OSError) as error:
             self.say(error=describe(error))
+        if not self.busy:
+            self.say()
 
     def abandon(self) -> None:
-        """The dock is gone."""
-        self.changed.disconnect()
-        for job in list(self.jobs):
+        """Nobody is watching any more."""
+        for job in [job for job in self.jobs if not job.lasting]:
             job.cancel()
 
     def cancel(self) -> None:
@@ -66,21 +72,22 @@ class Status:
         self.say("Canceled.")
 
 
+@dataclass(eq=False)
 class Job:
     """Work that has been handed in. After `cancel`, nothing more is heard of it."""
 
-    def __init__(
-        self,
-        work: Callable[[], Any],
-        done: Callable[[Any], None],
-        failed: Callable[[], None],
-        status: Status,
-        background: bool,
-    ) -> None:
-        self.work, self.done, self.failed, self.status, self.background = work, done, failed, status, background
-        self.is_over = False
-        #: Whether its end leaves the last message standing.
-        self.is_quiet = background
+    work: Callable[[], Any]
+    #: Gets the result. This and `failed`, for an error or the user's cancel, run on the GUI thread.
+    done: Callable[[Any], None]
+    status: Status
+    _: KW_ONLY
+    failed: Callable[[], None] = lambda: None
+    #: It gives way to any other job, and then starts over.
+    background: bool = False
+    #: It is finished even if the dock or napari is closed.
+    lasting: bool = False
+    title: str = ""
+    is_over: bool = False
 
     def cancel(self) -> None:
         if not self.is_over:
@@ -90,7 +97,7 @@ class Job:
 
 
 class Runner:
-    """Runs jobs one by one. A background job gives way to any other, and then starts over."""
+    """Runs jobs one by one, in order."""
 
     def __init__(self, post: Post) -> None:
         self.post = post
@@ -103,20 +110,10 @@ class Runner:
     def is_idle(self) -> bool:
         return self._thread is None
 
-    def submit(
-        self,
-        work: Callable[[], Any],
-        done: Callable[[Any], None],
-        status: Status,
-        *,
-        failed: Callable[[], None] = lambda: None,
-        background: bool = False,
-        title: str = "",
-    ) -> Job:
-        """`done` gets the result; `failed` is called on an error or the user's cancel. Both run on the GUI thread."""
-        job = Job(work, done, failed, status, background)
+    def submit(self, work: Callable[[], Any], done: Callable[[Any], None], status: Status, **options: Any) -> Job:
+        job = Job(work, done, status, **options)
         status.jobs.append(job)
-        status.title, status.stage, status.fraction = title, "", 0.0
+        status.title, status.stage, status.fraction = job.title, "", 0.0
         with self._changed:
             self._waiting.append(job)
             self._changed.notify()
@@ -128,12 +125,10 @@ class Runner:
 
     def after_drawing(self, call: Callable[[], None], status: Status) -> Job:
         """Call on the GUI thread, once that has had the time to draw and to take input."""
-        job = self.submit(lambda: time.sleep(_BREATH), lambda _: call(), status)
-        job.is_quiet = True
-        return job
+        return self.submit(lambda: time.sleep(_BREATH), lambda _: call(), status)
 
     def call(self, work: Callable[[], Any]) -> Any:
-        """Wait for work, for callers that have to answer at once, such as napari's writers."""
+        """Wait for work and all before it, for callers that have to answer at once, such as napari's writers."""
         outcome: Future[Any] = Future()
 
         def keep() -> None:
@@ -208,9 +203,11 @@ def _finish(job: Job, result: Any, error: str, notices: list[str]) -> None:
     if job.is_over:
         return
     job.cancel()
-    if error or notices or not job.is_quiet:
-        job.status.say(*notices, error=error)
+    job.status.say(*notices, error=error)
     if error:
         job.failed()
-    else:
+        return
+    try:
         job.done(result)
+    except InputError as refusal:
+        job.status.say(error=str(refusal))

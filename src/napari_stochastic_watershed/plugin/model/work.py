@@ -1,132 +1,406 @@
-"""Saving a segmentation as a whole, bringing it back, and exporting its table."""
+"""The plugin's model: the work on one image, which owns its recipe, corrections and layers."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
+from app_model.types import KeyCode, KeyMod
+from napari.components import ViewerModel
+from napari.layers import Labels, Points
+from napari.utils.events import Event
+from psygnal import Signal
 
-from ... import io
-from ...blocks import BlockSpace, LazyImage
-from ...core.feedback import InputError, stage
-from ...io.record import SPACE
-from ...workflow.corrections import Corrections, Corrector, Scene
+from ...core.cache import Cache
+from ...core.feedback import InputError
+from ...core.settings import renamed
+from ...core.sources import Input, input_names
+from ...core.tiles.fields import box_shape
+from ...core.tiles.grid import Array
+from ...io.stored import UNKNOWN
+from ...workflow.corrections.painting import paint
+from ...workflow.corrections.scene import Scene
+from ...workflow.corrections.state import Corrections
 from ...workflow.recipe import Recipe
-from ...workflow.saved_work import FrameWork, ImageInfo, SavedWork
-from ..layers.source import Frame, Source
-from .engine import Pipelines
-from .segmentation import Segmentation
-from .table import joined, object_table
+from ...workflow.series import Series
+from ...workflow.units import unit_of, with_unit
+from ..layers.colors import Palette
+from ..layers.image import LayerChoice, LayerImage, layer_lengths
+from ..layers.inputs import LayerInput
+from ..layers.outputs import user_images
+from ..layers.placement import MOVES, Placement, world_units
+from ..layers.roles import layer_shape
+from .channels import first_choice, on_choice, portable, with_named_layers
+from .outputs import Outputs
+from .rendering import Rendering, render
+from .runner import Job, Runner, Status
+
+#: The key under which the labels layer's metadata names its work, for napari's writer.
+TOKEN = "stochastic_watershed_id"
+#: Cmd on a Mac, and Ctrl elsewhere.
+UNDO, REDO = KeyMod.CtrlCmd | KeyCode.KeyZ, KeyMod.CtrlCmd | KeyMod.Shift | KeyCode.KeyZ
 
 
-def _scenes(segmentation: Segmentation) -> Callable[[], Iterator[tuple[Frame, Scene]]]:
-    """A snapshot for the worker: all frames if all are run, or else the one in view and those with corrections."""
-    engine, choices, corrections = segmentation.engine, segmentation.choices(), dict(segmentation.corrections)
-    worked_on = {segmentation.frame, *(frame for frame, made in corrections.items() if len(made))}
-    frames = list(segmentation.source.frames()) if segmentation.all_frames else sorted(worked_on)
-    return lambda: ((frame, engine.scene(choices, frame, corrections.get(frame), live=False)) for frame in frames)
+class Work:
+    """Lives on the GUI thread. Each change has the runner render a snapshot, a `Series`.
 
+    A new level or correction waits for the rendering under way, so that a moving slider gets a steady stream of
+    results. Other changes stop it. Corrections are made on the runner's thread, in the order of the clicks.
+    """
 
-def table_writer(segmentation: Segmentation, path: Path) -> Callable[[], int]:
-    """Work that writes the objects as CSV, and returns their number."""
-    scenes, source = _scenes(segmentation), segmentation.source
+    changed = Signal()
+    #: The work whose hierarchy it starts from.
+    parent: "Work | None" = None
 
-    def write() -> int:
-        table = joined(object_table(source, frame, scene) for frame, scene in scenes())
-        io.write_table(path, table)
-        return len(table["label"])
+    def __init__(self, viewer: ViewerModel, runner: Runner, role: str, recipe: Any, choice: LayerChoice | None) -> None:
+        self.viewer, self.runner, self.role, self.recipe, self.choice = viewer, runner, role, recipe, choice
+        self.token, self.status, self.cache = uuid.uuid4().hex, Status(), Cache()
+        #: The image as it was last read; None until the work is started.
+        self.source: Any = None
+        self.inputs: dict[str, Any] = {}
+        #: The layers that are wanted beside the labels.
+        self.extras: set[str] = set()
+        #: The one kind of layer to show, where they would hide each other.
+        self.in_front: str | None = None
+        self.all_frames = self.is_running = self.is_watched = False
+        self.outputs = Outputs(viewer, self._after_stroke if isinstance(recipe, Recipe) else None, {TOKEN: self.token})
+        if isinstance(recipe, Recipe):  # napari's own undo would write old labels over new ones
+            self.outputs.labels.keys = {UNDO: lambda _: self.undo(), REDO: lambda _: self.redo()}
+        self.frame, self._palette = 0, Palette()
+        self.result: Rendering | None = None
+        #: For each way of reading the layer, so that they come back with it.
+        self._corrections: dict[Any, dict[int, Corrections]] = defaultdict(dict)
+        self._strokes, self._again, self._images = 0, False, WeakSet(user_images(viewer))
+        #: For the successor of a result that was kept.
+        self.starts_on_change: Callable[[], None] | None = None
+        self._job: Job | None = None
+        self._background: list[Job] = []
 
-    return write
+    @property
+    def corrections(self) -> dict[int, Corrections]:
+        return self._corrections[self.source and self.source.grid]
 
+    @property
+    def correction_count(self) -> int:
+        return sum(map(len, list(self.corrections.values())))
 
-def labels_writer(segmentation: Segmentation, path: Path) -> Callable[[], None]:
-    """Unlike napari's own writer, it keeps the calibration, and writes an image in blocks block by block."""
-    source, result = segmentation.source, segmentation.result
-    layer, is_filling = segmentation.display.labels.layer, len(segmentation.display.filled) < source.frame_count
-    if result is None or layer is None or (segmentation.all_frames and is_filling and not layer.multiscale):
-        raise InputError("The labels are not complete yet. Wait until the work is done, and save them then.")
-    space, options = result.scene.pipeline.space, dict[str, Any]()
-    if isinstance(space, BlockSpace):
-        labels: Any = LazyImage(result.scene.cut, space.grid)
-        axes = "".join(source.axes[axis] for axis in source.space_axes)
-        options = {"block": space.block_shape, "map_blocks": space.run_tasks}
-    else:
-        labels, axes = layer.data[tuple(0 if role == "c" else slice(None) for role in source.axes)], source.axes
-        axes = axes.replace("c", "").replace("p", "z")
-    spatial = [axis for axis, role in enumerate(source.axes) if role.replace("p", "z") in set(axes) & set(SPACE)]
-    origin = source.placement.to_world(np.zeros(len(source.shape)))[spatial]
-    like = io.Image(labels, axes, source.placement.spacing(spatial), source.unit, origin=tuple(origin))
-    return lambda: io.write_labels(path, labels, like, **options)
+    @property
+    def name(self) -> str:
+        """The image's, and for the hierarchy docks, the settings."""
+        name, recipe = self.choice.layer.name if self.choice else "", self.recipe
+        return f"{recipe.relief.summary()}, {recipe.dissimilarity} ({name})" if self.role == "hierarchy" else name
 
+    @property
+    def unit(self) -> str | None:
+        """Of the recipe's lengths."""
+        return self.recipe.unit
 
-def work_writer(segmentation: Segmentation, path: Path) -> Callable[[], None]:
-    scenes, source, choices = _scenes(segmentation), segmentation.source, segmentation.choices()
-    if choices.marks is not None:
-        raise InputError("Work is saved from the Segment dock. Save these markers as a layer, and the labels as TIFF.")
-    name, origin, in_view = source.layer.name, source.layer.source.path, segmentation.frame
-    view = {
-        "roles": source.roles,
-        "frame": list(in_view),
-        "frames": [source.shape[axis] for axis in source.frame_axes],
-        "all_frames": segmentation.all_frames,
-        "scale": source.layer.scale.tolist(),
-        "units": list(map(str, source.layer.units)),
-        "reader": source.layer.source.reader_plugin,
-        "channels": [layer.name for layer in source.channels],
-    }
+    @property
+    def resolved(self) -> Any:
+        """The recipe with a number for every "auto", if those are known."""
+        return self.result and self.result.scene.resolved
 
-    def write() -> None:
-        with stage("Saving"):
-            info = ImageInfo.of(source.image(in_view, lazy=True), name=name, path=origin, level=source.level)
-            frames = {_number(source, frame): FrameWork.of(scene) for frame, scene in scenes()}
-            SavedWork(info, choices.recipe, frames, choices.inputs, view).save(path)
+    def follows(self, other: "Work") -> bool:
+        return other is self
 
-    return write
+    def detach(self) -> None:
+        """Go on alone, with the settings of the moment."""
 
+    def whole_recipe(self) -> Any:
+        """As it runs and is saved."""
+        return portable(self.recipe, self.choice)
 
-@dataclass(frozen=True)
-class Resumed:
-    pipelines: Pipelines
-    recipe: Recipe
-    corrections: dict[Frame, Corrections]
-    frame: Frame
+    def series(self) -> Series:
+        self._queue_painting()
+        options = {"inputs": dict(self.inputs), "corrections": self.corrections, "cache": self.cache}
+        return self.source.series(self.whole_recipe(), **options)
 
+    def read(self) -> LayerImage:
+        """The pixels as they are now."""
+        if self.choice is None:
+            hint = "Open one, or try File > Open Sample > Stochastic Watershed."
+            if any(isinstance(layer, Labels) for layer in self.viewer.layers):
+                hint = "If napari has opened it as labels, right-click it and choose Convert to Image."
+            raise InputError(f"There is no image. {hint}")
+        self.choice = with_named_layers(self.choice, self.recipe, user_images(self.viewer))
+        return LayerImage(self.choice)
 
-def saved_source(work: SavedWork, layer: Any, siblings: list[Any], images: list[Any], roles: str) -> Source:
-    """A layer, read as the work's image was. `roles` serve for work that does not name any."""
-    by_name = {image.name: image for image in images}
-    channels = [by_name.get(name) for name in work.view.get("channels", ())]
-    roles = str(work.view.get("roles", roles))
-    if len(roles) != layer.ndim or work.image.level >= len(layer.level_shapes):
-        raise InputError(f"The work was saved for {work.image.name}, which has other axes or levels than {layer.name}.")
-    named = layer in channels and None not in channels
-    return Source(layer, roles, channels=channels if named else siblings, level=work.image.level)
+    def start(self) -> None:
+        self.use(self.read())
+        for layer, event in product(self.source.choice.channels, ("data", *MOVES)):
+            layer.events[event].connect(self._image_changed)
 
+    def use(self, source: LayerImage) -> None:
+        self._queue_painting()
+        if self.source is not None and source.grid != self.source.grid:
+            self.stop()
+            self.outputs.remove()
+        for output in self.outputs:
+            if output.is_shown and not Placement.of(output.layer).same_as(source.placement):
+                source.placement.apply_to(output.layer)
+        self.source, self.is_running, self.starts_on_change = source, True, None
+        self.frame = self._frame_at(self.viewer.dims.point)
+        self._read_inputs()
+        self.refresh(interrupt=True)
 
-def resume(work: SavedWork, source: Source) -> Resumed:
-    """On the worker: check the image, and bring each frame back as it was saved."""
-    frames, in_view = list(source.frames()), tuple(work.view.get("frame", (0,) * len(source.frame_axes)))
-    if in_view not in frames or max(work.frames, default=0) >= len(frames):
-        raise InputError("The work was saved for a series with more frames. Choose that image, and open it again.")
-    with stage("Comparing the image"):
-        if difference := work.image.difference(source.image(in_view, lazy=True).data):
-            raise InputError(f"{difference} Choose that image, and open the work again.")
-    if work.image.spacing is not None and not np.allclose(work.image.spacing, source.spacing, rtol=1e-6, atol=0):
-        raise InputError(
-            f"The work was saved with the pixel size {work.image.spacing}, but this layer has {source.spacing}. "
-            "Give the layer that scale, and open the work again."
+    def change(self, recipe: Any = None, choice: LayerChoice | None = None) -> None:
+        """Go on with other settings, or another way of reading the layer. Lengths are in the recipe's own unit."""
+        former, former_choice, recipe = self.recipe, self.choice, recipe or self.recipe
+        self.choice = choice or self.choice
+        self.choice = self.choice and with_named_layers(self.choice, recipe, user_images(self.viewer))
+        self.recipe = with_unit(
+            recipe, unit_of(layer_lengths(self.choice.layer, self.choice.roles)) if self.choice else None
         )
-    pipelines, corrections = Pipelines(source), {}
-    for number in sorted({*work.frames, _number(source, in_view)}, key=lambda number: frames[number] != in_view):
-        frame = frames[number]
-        scene = work.restore(Corrector(pipelines.at(frame, work.inputs_at(number), keep=frame == in_view)), number)
-        corrections[frame] = scene.corrections
-        if frame == in_view:
-            others = {time: replace(each, resolved=None) for time, each in work.frames.items()}
-            work = replace(work, recipe=scene.recipe, frames=others)
-    return Resumed(pipelines, work.recipe, corrections, in_view)
+        try:
+            if self.is_running and self.choice != former_choice and UNKNOWN not in getattr(self.choice, "roles", ""):
+                self.start()
+            elif not self.is_running and self.starts_on_change:
+                self.starts_on_change()
+            elif self.is_running:
+                self._read_inputs()
+                cut_only = {name: getattr(former, name) for name in ("level", "keep") if hasattr(former, name)}
+                self.refresh(interrupt=self.recipe.replace(**cut_only) != former)
+        finally:
+            self.changed.emit()
+
+    def take_over(self, choice: LayerChoice, series: Series) -> None:
+        """Be ready to start from saved work. Corrections that it replaces can be brought back by undoing."""
+        self.stop()
+        self.choice, self.recipe = choice, on_choice(series.recipe, choice, all_together=True)
+        self.inputs, own = dict(series.inputs), self._corrections[self.read().grid]
+        for frame in {*own, *series.corrections}:
+            saved = series.corrections.get(frame, Corrections())
+            own[frame] = own[frame].then(saved.edits) if own.get(frame) else saved
+
+    def bring_to_front(self, kind: str) -> None:
+        if self.in_front is not None:
+            self.in_front = kind
+            for own, output in self.outputs.by_kind.items():
+                output.reveal(own == kind)
+            self.changed.emit()
+
+    def show(self, kind: str, wanted: bool) -> None:
+        """Add or remove one of the extra layers."""
+        self.extras = self.extras | {kind} if wanted else self.extras - {kind}
+        self.outputs.filled &= {self.frame}
+        self.refresh(interrupt=True)
+
+    def act(
+        self, apply: Callable[[Scene], Any], answer: Callable[[Any], None] = lambda _: None, **options: Any
+    ) -> None:
+        """Correct the frame in view, if `apply` returns `Corrections`, or else ask about it."""
+        with self.status.reporting():
+            self._submit_action(self.series(), self.frame, apply, answer, **options)
+            self.refresh()
+
+    def undo(self) -> None:
+        self.act(lambda scene: scene.corrections.undo())
+
+    def redo(self) -> None:
+        self.act(lambda scene: scene.corrections.redo())
+
+    def follow_view(self) -> None:
+        if self.is_running and self.is_watched and (frame := self._frame_at(self.viewer.dims.point)) != self.frame:
+            self.frame = frame
+            self.refresh(interrupt=True)
+
+    def refresh(self, *, interrupt: bool = False) -> None:
+        if not self.is_running:
+            return
+        series = self.series()
+        self._again = self._job is not None and not interrupt
+        if self._again:
+            return
+        self._cancel_jobs()
+        settings, result = (self.source, series.recipe, tuple(self.inputs.values())), self.result
+        shown = dict(result.fields) if result and result.frame == self.frame else {}
+        shown = {kind: own for kind, own in shown.items() if self.outputs.by_kind[kind].is_shown}
+        if settings != self.outputs.settings and self.source.frame_count > 1:  # the other frames have to go
+            shown.pop("labels", None)
+        work = partial(render, self.source, series, self.frame, self.extras - {"contours"}, shown, self._palette)
+        self._job = self.runner.submit(
+            work, partial(self._arrive, settings, self._strokes), self.status, failed=self._fail
+        )
+
+    def release(self) -> None:
+        """Free all but the settings, corrections and layers."""
+        self._cancel_jobs()
+        self.cache, self.result = Cache(), None
+
+    def stop(self) -> None:
+        self.is_running = False
+        self.release()
+
+    def follow_names(self) -> None:
+        """The recipe goes on with layers that were renamed."""
+        names = {name: own.layer.name for name, own in self.inputs.items() if isinstance(own, LayerInput)}
+        self.inputs = {names.get(name, name): own for name, own in self.inputs.items()}
+        self.recipe = renamed(self.recipe, names, "input")
+        if self.source is not None and self.choice and self.source.channel_names != self.choice.channel_names:
+            layers = dict(zip(self.source.channel_names, self.source.choice.channel_names, strict=True))
+            self.recipe = renamed(self.recipe, layers, "channel")
+            self._image_changed()
+
+    def follow_layers(self) -> None:
+        """Before the start: napari adds the channels of an image one by one."""
+        assert self.choice is not None
+        images, (former, self._images) = user_images(self.viewer), (self._images, WeakSet(user_images(self.viewer)))
+        new = [layer for layer in first_choice(self.choice.layer, self.viewer).channels if layer not in former]
+        choice = with_named_layers(replace(self.choice, channels=(*self.choice.channels, *new)), self.recipe, images)
+        self.choice, self.recipe = choice, on_choice(self.recipe, choice, all_together=True)
+
+    def _cancel_jobs(self) -> None:
+        for job in filter(None, [self._job, *self._background]):
+            job.cancel()
+        self._job, self._background = None, []
+
+    def _frame_at(self, point: Sequence[float]) -> int:
+        return self.source.frame_at(point, world_units(self.viewer))
+
+    def _read_inputs(self) -> None:
+        """From the layers that the recipe names. What came with saved work, or from a deleted layer, stays."""
+        former, markers, names = self.inputs, self.recipe.markers, input_names(self.whole_recipe())
+        self.inputs = {name: former[name] for name in names if name in former}
+        for name in names:
+            own, is_markers = former.get(name), markers == Input(name=name)
+            if own is None and name not in self.viewer.layers:
+                raise InputError(f"The recipe needs a layer named {name}. Add one, or choose another in the settings.")
+            if own is None or (isinstance(own, LayerInput) and own.source is not self.source):
+                layer = own.layer if own else self.viewer.layers[name]
+                self.inputs[name] = LayerInput(self.viewer, layer, self.source, is_markers=is_markers)
+                for event in {"data", "features", "set_data", "paint", *MOVES} & set(layer.events):
+                    layer.events[event].connect(self._input_changed)
+
+    def _input_changed(self, event: Event) -> None:
+        """napari has no one event for all changes: pasting and undoing send only `set_data`, as scrolling does."""
+        layer, former = event.source, self.inputs.get(event.source.name)
+        is_halfway = isinstance(layer, Points) and len(layer.features) != len(layer.data)
+        if (
+            not isinstance(former, LayerInput)
+            or former.layer is not layer
+            or is_halfway
+            or layer not in self.viewer.layers
+        ):
+            return
+        new = LayerInput(self.viewer, layer, self.source, is_markers=former.is_markers)
+        has_scrolled, former.view = event.type == "set_data" and new.view != former.view, new.view
+        if not (new.same_points(former) if isinstance(layer, Points) else has_scrolled):
+            self.inputs[layer.name] = new
+            with self.status.reporting():
+                self.change()
+
+    def _image_changed(self, event: Event | None = None) -> None:
+        if not (self.is_running and self.choice) or (event and event.source not in self.choice.channels):
+            return
+        shape = layer_shape(self.choice.layer, min(self.choice.level, len(self.choice.layer.level_shapes) - 1))
+        if self.correction_count and shape != box_shape(self.source.box):
+            self.outputs.labels.hand_over()  # no way of reading the layer brings these back
+        try:
+            self.start()
+        except InputError as error:  # its results would be out of date
+            self.stop()
+            self.outputs.remove()
+            self.status.say(error=str(error))
+        self.changed.emit()
+
+    def _submit_action(
+        self, series: Series, frame: int, apply: Callable[[Scene], Any], answer: Any, **options: Any
+    ) -> None:
+        corrections = self.corrections
+
+        def act() -> Any:
+            if isinstance(outcome := apply(series.scene(frame)), Corrections):
+                corrections[frame] = outcome
+            return outcome
+
+        self.runner.submit(act, answer, self.status, lasting=True, **options)
+
+    def _fail(self) -> None:
+        self._job = None
+        if self._again and self.status.error:  # a later change may have put it right
+            self.refresh()
+        self.changed.emit()
+
+    def _arrive(self, settings: Any, strokes: int, result: Rendering) -> None:
+        self._job = None
+        # Strokes that came meanwhile are not in this result; the job that takes them in shows it all.
+        if strokes == self.outputs.labels.strokes or not self.outputs.labels.is_shown:
+            self._show(settings, result)
+        if self._again:
+            self.refresh()
+        elif not self.is_watched:
+            self.release()
+        elif self._job is None and self.result is result:
+            self._measure(result)
+            self._fill_next_frame()
+
+    def _show(self, settings: Any, result: Rendering) -> None:
+        outputs, is_new, self.result = self.outputs, "labels" in result.layers, result
+        if is_new and outputs.labels.is_shown:
+            outputs.labels.show_table(result.frame, None)
+        outputs.call(self.name)
+        for kind in outputs.by_kind.keys() - result.fields.keys() - self.extras:
+            outputs.by_kind[kind].remove()
+        # napari takes a while to add a layer, so each new one gets a turn of its own.
+        later = [kind for kind in list(result.fields)[1:] if not outputs.by_kind[kind].is_shown]
+        outputs.show(result, settings, [kind for kind in result.fields if kind not in later])
+        for kind in later:
+            self._later(result, partial(outputs.show, result, settings, [kind]))
+        if "contours" in self.extras and outputs.contours.layer is None:
+            self._later(result, partial(outputs.outline, result))
+        elif is_new and outputs.contours.is_shown:
+            outputs.outline(result)
+        self.changed.emit()
+
+    def _later(self, result: Rendering, show: Callable[[], None]) -> None:
+        self.runner.after_drawing(lambda: show() if self.result is result else None, self.status)
+
+    def _measure(self, result: Rendering) -> None:
+        def done(table: dict[str, Array]) -> None:
+            if self.result is result and self.outputs.labels.is_shown:
+                self.outputs.labels.show_table(result.frame, table)
+
+        if not self.source.in_blocks and isinstance(result.scene, Scene):
+            work = partial(result.series.table_of, result.scene, result.frame)
+            self._background.append(self.runner.submit(work, done, Status(), background=True))
+
+    def _fill_next_frame(self) -> None:
+        def done(result: Rendering) -> None:
+            self.outputs.show(result, self.outputs.settings, list(result.fields))
+            if self.outputs.contours.is_shown and self.result is not None:
+                self.outputs.outline(self.result)
+            self._fill_next_frame()
+
+        source, filled = self.source, self.outputs.filled
+        if self.all_frames and not source.in_blocks and len(filled) < source.frame_count:
+            frame = next(frame for frame in range(source.frame_count) if frame not in filled)
+            work = partial(render, source, self.series(), frame, self.extras - {"contours"}, {}, None)
+            title = f"Frame {len(filled) + 1} of {source.frame_count}"
+            self._background.append(self.runner.submit(work, done, self.status, background=True, title=title))
+
+    def _after_stroke(self) -> None:
+        self.frame = self._frame_at(self.viewer.dims.point)
+        self.runner.post(self.refresh)  # napari may not have sent all of the stroke's events yet
+
+    def _queue_painting(self) -> None:
+        labels = self.outputs.labels
+        is_painted, self._strokes = labels.strokes != self._strokes and labels.is_shown, labels.strokes
+        if is_painted:
+            frame = self._frame_at(labels.painted_at)
+            shown = self.result.scene if self.result is not None and self.result.frame == frame else None
+            canvas, was_blank = labels.layer.data[self.source.index(frame)], frame not in self.outputs.filled
+            apply = partial(_painted, canvas, shown, was_blank=was_blank)
+            self._submit_action(self.series(), frame, apply, lambda _: None, failed=labels.hand_over)
 
 
-def _number(source: Source, frame: Frame) -> int:
-    return int(np.ravel_multi_index(frame, [source.shape[axis] for axis in source.frame_axes])) if frame else 0
+def _painted(canvas: Array, shown: Scene | None, scene: Scene, *, was_blank: bool) -> Corrections:
+    """The correction that the differences between a layer and the scene that it showed amount to."""
+    canvas = np.array(canvas).reshape(-1)
+    changed = np.flatnonzero(canvas != (0 if was_blank else (shown or scene).labels().reshape(-1)))
+    changed = changed[scene.cut.take(changed) != canvas[changed]]  # an earlier action may have taken them in
+    return paint(scene, changed, canvas[changed])

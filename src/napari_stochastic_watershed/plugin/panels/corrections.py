@@ -1,116 +1,102 @@
 """The correction tools, their keys, and the review of doubtful contours."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
+from qtpy.QtWidgets import QSizePolicy
 
-from ...workflow.corrections import Tool
+from ...workflow.corrections.state import Corrections
+from ...workflow.corrections.tools import Tool
+from ..controls.basics import button, row, text
 from ..model.editor import Editor
-from ..model.segmentation import Segmentation
-from .basics import button, fill_with, heading, row, small_button, text
+from ..model.keys import Shortcuts
+from ..model.work import REDO, UNDO, Work
+from .dock import Dock, Panel
 
 
 class _ToolWords(NamedTuple):
-    title: str
     key: str
     hint: str
     second_hint: str = ""
 
 
-TOOLS: dict[Tool, _ToolWords] = {
-    "new": _ToolWords("New", "N", "Click on an object that was missed."),
-    "merge": _ToolWords("Merge", "J", "Click on two objects to join them.", "Now click on the other object."),
-    "split": _ToolWords("Split", "S", "Click once in each of an object's two parts.", "Now click in the other part."),
-    "trim": _ToolWords("Trim", "T", "Click on the part that is really background."),
-    "delete": _ToolWords("Delete", "D", "Click on an object to remove it."),
-    "lock": _ToolWords("Lock", "H", "Click on an object to hold it as it is."),
-    "release": _ToolWords("Release", "R", "Click on an object to forget its corrections."),
+_TOOLS: dict[Tool, _ToolWords] = {
+    "new": _ToolWords("N", "Click on an object that was missed."),
+    "merge": _ToolWords("J", "Click on two objects to join them.", "Now click on the other object."),
+    "split": _ToolWords("S", "Click once in each of an object's two parts.", "Now click in the other part."),
+    "trim": _ToolWords("T", "Click on the part that is really background."),
+    "delete": _ToolWords("D", "Click on an object to remove it."),
+    "lock": _ToolWords("H", "Click on an object to hold it as it is."),
+    "release": _ToolWords("R", "Click on an object to forget its corrections."),
 }
 
 
-class CorrectionsPanel(QWidget):
-    def __init__(self) -> None:
-        super().__init__()
-        self.editor: Editor | None = None
-        self.count, self.hint, tools = QLabel(), text(), QWidget()
-        self.count.setStyleSheet("padding-top: 5px")
+class CorrectionsPanel(Panel):
+    """`more_keys` are bound along with its own. None is one of napari's for the viewer, or for images and labels."""
+
+    def __init__(self, dock: Dock, more_keys: Mapping[str, Callable[[], None]]) -> None:
+        status, self.made, self.hint = dock.status, text(style="count", name="correction_count"), text()
+        self.editor: Any = None
         self.tools = {
-            tool: button(words.title, f"{words.hint} Key: {words.key}", partial(self.toggle, tool))
-            for tool, words in TOOLS.items()
+            tool: button(
+                status, tool.capitalize(), f"{words.hint} Key: {words.key}", partial(self.toggle, tool), name=tool
+            )
+            for tool, words in _TOOLS.items()
         }
-        self.undo = button("↶", "Undo. Key: Ctrl+Z", partial(self._tell, Editor.undo))
-        self.redo = button("↷", "Redo. Key: Ctrl+Shift+Z", partial(self._tell, Editor.redo))
-        grid = QGridLayout(tools)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setSpacing(4)
-        for at, push in enumerate([*self.tools.values(), row(self.undo, self.redo)]):
-            grid.addWidget(push, at // 4, at % 4)
-            grid.setColumnStretch(at % 4, 1)
-        for push in self.tools.values():
-            push.setCheckable(True)
+        self.back = button(status, "↶", "Undo. Key: Ctrl+Z, or Cmd+Z", lambda: self.editor.undo(), name="undo")
+        self.again = button(status, "↷", "Redo. Key: Ctrl+Shift+Z", lambda: dock.work.redo(), name="redo")
         tip = "Go to the contour that the level only just keeps or merges, and that you have not yet reviewed. Key: G"
-        self.next = button("Next doubtful contour", tip, partial(self._tell, Editor.review_next))
-        self.keep = button("Keep (K)", "It is a border between two objects.", partial(self._decide, keep=True))
-        self.merge = button("Merge (J)", "Both sides are one object.", partial(self._decide, keep=False))
-        self.clear = small_button("✕", "Forget all corrections of this frame. It can be undone.")
-        self.clear.clicked.connect(lambda: self._tell(Editor.clear))
-        title = row(heading("Correct"), None, self.count, self.clear)
-        fill_with(self, title, tools, row(self.keep, self.merge, self.next), self.hint)
-        self._update()
-
-    def keys(self) -> dict[str, Callable[[], None]]:
-        """None of them is one of napari's keys for the viewer, or for image and labels layers."""
-        keys: dict[str, Callable[[], None]] = {words.key: partial(self.toggle, tool) for tool, words in TOOLS.items()}
-        return keys | {
-            "J": lambda: self._decide(keep=False) if self.editor and self.editor.doubt else self.toggle("merge"),
-            "K": partial(self._decide, keep=True),
-            "G": partial(self._tell, Editor.review_next),
-            "Escape": partial(self._tell, Editor.choose, None),
-            "Control-Z": partial(self._tell, Editor.undo),
-            "Control-Shift-Z": partial(self._tell, Editor.redo),
-        }
-
-    def show_segmentation(self, segmentation: Segmentation | None) -> None:
-        if segmentation is not None and segmentation.result is None:
-            segmentation = None
-        if self.editor is not None and self.editor.segmentation is not segmentation:
-            self.editor.close()
-            self.editor = None
-        if self.editor is None and segmentation is not None:
-            self.editor = Editor(segmentation)
-            self.editor.changed.connect(self._update)
-        self._update()
+        self.next = button(status, "Next doubtful contour", tip, lambda: self.editor.review_next(), name="review")
+        self.keep = button(
+            status, "Keep (K)", "It is a border between two objects.", lambda: self.editor.decide(keep=True)
+        )
+        self.join = button(status, "Merge (J)", "Both sides are one object.", lambda: self.editor.decide(keep=False))
+        tip = "Forget all corrections of this frame. It can be undone."
+        self.forget = button(
+            status, "✕", tip, lambda: dock.work.act(lambda scene: scene.corrections.cleared()), "small"
+        )
+        tools = [*self.tools.values(), row(self.back, self.again)]
+        for push in tools:
+            push.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        title, review = row(text("Correct", "heading"), self.made, self.forget), row(self.keep, self.join, self.next)
+        super().__init__(dock, title, row(*tools[:4]), row(*tools[4:]), review, self.hint)
+        for push in self.tools.values():
+            push.native.setCheckable(True)
+        self._shortcuts, self._more_keys = Shortcuts(), more_keys
 
     def toggle(self, tool: Tool) -> None:
-        self._tell(Editor.choose, None if self.editor and self.editor.tool == tool else tool)
+        self.editor.choose(None if self.editor.tool == tool else tool)
 
-    def _decide(self, *, keep: bool) -> None:
-        self._tell(partial(Editor.decide, keep=keep))
+    def display(self, work: Work) -> None:
+        self.enabled = usable = self.dock.is_open and work.result is not None and work.source.choice.box is None
+        if self.editor is not None and not (usable and self.editor.work is work):
+            self.editor.close()
+            self.editor = None
+        if self.editor is None and usable:
+            self.editor = Editor(work)
+            self.editor.changed.connect(self.dock.display)
+        tool, doubt = (self.editor.tool, self.editor.doubt) if usable else (None, None)
+        for own, push in self.tools.items():
+            with push.changed.blocked():
+                push.value = own == tool
+        corrections = work.corrections.get(work.frame, Corrections())
+        self.made.value = f"{len(corrections)} correction{'s' * (len(corrections) != 1)}" * bool(corrections)
+        self.back.enabled, self.again.enabled = corrections.can_undo, corrections.can_redo
+        self.forget.visible, self.keep.visible, self.join.visible = bool(corrections), bool(doubt), bool(doubt)
+        self.next.text = "Skip (G)" if doubt else "Next doubtful contour"
+        hint = tool and (_TOOLS[tool].second_hint if self.editor.clicks else _TOOLS[tool].hint)
+        self.hint.value = (
+            f"The pink contour is {'kept' if doubt.is_shown else 'merged'} now. Esc stops." if doubt else hint or ""
+        )
+        self.hint.visible = bool(self.hint.value)
+        owners = [work.viewer, work.outputs.labels.layer] if usable and work.outputs.labels.is_shown else []
+        self._shortcuts.bind(self._keys(is_busy=bool(tool or doubt)), *owners)
 
-    def _tell(self, method: Callable[..., None], *arguments: Any) -> None:
-        if self.editor is not None:
-            method(self.editor, *arguments)
-
-    def _update(self) -> None:
-        editor = self.editor
-        self.setEnabled(editor is not None)
-        tool, doubt = (editor.tool, editor.doubt) if editor else (None, None)
-        for its, push in self.tools.items():
-            push.setChecked(its == tool)
-        made = len(editor.corrections) if editor else 0
-        self.count.setText(f"{made} correction{'s' * (made != 1)}" if made else "")
-        self.clear.setVisible(made > 0)
-        self.undo.setEnabled(editor is not None and editor.corrections.can_undo)
-        self.redo.setEnabled(editor is not None and editor.corrections.can_redo)
-        self.keep.setVisible(doubt is not None)
-        self.merge.setVisible(doubt is not None)
-        self.next.setText("Next doubtful contour" if doubt is None else "Skip (G)")
-        hint = ""
-        if doubt is not None:
-            hint = f"The pink contour is {'kept' if doubt.is_shown else 'merged'} now. Esc stops."
-        elif editor is not None and tool is not None:
-            hint = TOOLS[tool].second_hint if editor.clicks else TOOLS[tool].hint
-        self.hint.setText(hint)
-        self.hint.setVisible(bool(hint))
+    def _keys(self, *, is_busy: bool) -> dict[Any, Callable[[], None]]:
+        """Escape stays napari's for as long as there is nothing to put down."""
+        pushes = {words.key: self.tools[tool] for tool, words in _TOOLS.items()}
+        pushes |= {"K": self.keep, "G": self.next, UNDO: self.back, REDO: self.again}  # type: ignore[dict-item]
+        keys: dict[Any, Any] = {key: push.clicked.emit for key, push in pushes.items()}
+        keys["J"] = lambda: (self.join if self.editor.doubt else self.tools["merge"]).clicked.emit()
+        return {**keys, **self._more_keys, **({"Escape": lambda: self.editor.choose(None)} if is_busy else {})}

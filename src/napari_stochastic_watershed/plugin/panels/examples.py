@@ -1,92 +1,86 @@
 """The user's own points and labels: as corrections, or as examples to fit the recipe to."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
 from napari.layers import Labels
 
 from ...core.feedback import InputError
-from ...workflow.corrections import Scene
-from ...workflow.fitting import Example, Fit, fit_examples
-from ...workflow.recipe import Recipe
-from ..layers.outputs import is_output
-from ..model.runner import Status
-from ..model.segmentation import Segmentation
-from ..model.workspace import Workspace
-from .basics import LayerChoice, Rows, button, row
+from ...workflow.corrections.scene import Scene
+from ...workflow.fitting.examples import Example
+from ...workflow.fitting.search import Fit, fit_examples
+from ..controls.basics import Choice, button, row
+from ..layers.image import LayerChoice
+from ..layers.inputs import LayerInput
+from ..model.channels import on_choice
+from ..model.runner import Runner
+from ..model.work import Work
 from .corrections import CorrectionsPanel
-from .markers import can_mark
+from .dock import Dock, Panel
+from .markers import marker_layers
 
 
-class ExamplesPanel(Rows):
-    def __init__(
-        self, workspace: Workspace, status: Status, corrections: CorrectionsPanel, use_recipe: Callable[[Recipe], None]
-    ) -> None:
-        super().__init__()
-        self._workspace, self._status, self._corrections, self._use_recipe = workspace, status, corrections, use_recipe
-        self._segmentation: Segmentation | None = None
-        self._before_fit: Recipe | None = None
-        self.marks = LayerChoice(workspace.viewer, can_mark, "Choose a layer…")
-        self.apply = button("Apply", "Take the layer as one correction, which can be undone.", self._apply)
+class ExamplesPanel(Panel):
+    def __init__(self, dock: Dock, corrections: CorrectionsPanel) -> None:
+        status, self._corrections, self._before_fit = dock.status, corrections, cast(Any, None)
         tip = (
             "Points: each gets an object of its own. Scribbles in a labels layer: one label across objects joins them, "
             "two in one object split it, and one on the background makes a new object."
         )
-        self.add("Correct by", row(self.marks, self.apply), tip)
-        self.truth = LayerChoice(
-            workspace.viewer, lambda layer: isinstance(layer, Labels) and not is_output(layer), "My corrections"
+        self.marks = Choice(status, "", tip, None, "correct_by")
+        apply = button(
+            status, "Apply", "Take the layer as one correction, which can be undone.", self._apply, name="apply"
         )
-        self.add("Examples", self.truth, "The objects that you have corrected or locked, or a layer of true labels.")
-        self.fit = button("Fit to my labels", "Search for the settings that reproduce the examples best.", self._fit)
-        self.unfit = button("Undo fit", "Go back to the settings from before the fit.", self._unfit)
-        self.add(None, row(self.fit, self.unfit))
+        tip = "The objects that you have corrected or locked, or a layer of true labels."
+        self.truth = Choice(status, "Examples", tip, None, "examples")
+        fit = button(
+            status, "Fit to my labels", "Search for the settings that reproduce them best.", self._fit, name="fit"
+        )
+        self.unfit = button(status, "Undo fit", "Go back to the settings from before.", self._unfit, name="undo_fit")
+        super().__init__(dock, row(self.marks, apply, label="Correct by layer"), self.truth, row(fit, self.unfit))
 
-    def show_segmentation(self, segmentation: Segmentation | None) -> None:
-        self._segmentation = segmentation
-        self.setEnabled(segmentation is not None and segmentation.result is not None)
-        self.unfit.setEnabled(self._before_fit is not None)
+    def display(self, work: Work) -> None:
+        self.enabled, self.unfit.enabled = self._corrections.editor is not None, self._before_fit is not None
+        layers = marker_layers(work.viewer)
+        labels = [(name, layer) for name, layer in layers if isinstance(layer, Labels)]
+        for box, options in (
+            (self.marks, [("Choose…", None), *layers]),
+            (self.truth, [("My corrections", None), *labels]),
+        ):
+            box.display(box.value if box.choices and box.value in work.viewer.layers else None, options)
 
     def _apply(self) -> None:
-        if self.marks.layer is None:
-            self._status.say(error="Choose a points or labels layer first.")
-        elif self._corrections.editor is not None:
-            self._corrections.editor.apply_layer(self.marks.layer)
+        if self.marks.value is None:
+            raise InputError("Choose a points or labels layer first.")
+        self._corrections.editor.apply_layer(self.marks.value)
 
     def _fit(self) -> None:
-        segmentation, layer = self._segmentation, self.truth.layer
-        if segmentation is None:
-            return
-        source, frame = segmentation.source, segmentation.frame
-        truth = None if layer is None else (layer.data[source.level] if layer.multiscale else layer.data, layer.name)
+        work, frame, layer = self.dock.work, self.dock.work.frame, self.truth.value
+        truth = None if layer is None else LayerInput(work.viewer, layer, work.source)
+        if work.source.in_blocks:
+            raise InputError(
+                "This image is too large to fit on. Fit on a crop or a coarser level, and keep the recipe."
+            )
 
         def example(scene: Scene) -> Example:
-            pipeline, known = scene.pipeline, None
-            if segmentation.pipelines.in_blocks:
-                raise InputError(
-                    "This image is too large to fit on. Fit on a crop or a coarser level, and keep the recipe."
-                )
-            if truth is None:
-                labels, known = scene.ground_truth()
-            else:
-                labels = np.array(source.frame_of_overlay(truth[0], frame, truth[1]))
-            options: dict[str, Any] = {"spacing": source.spacing, "channel_axis": pipeline.channel_axis, "known": known}
-            return Example(pipeline.image, labels, inputs=dict(pipeline.inputs), **options)
+            own, (labels, known) = scene.pipeline, scene.ground_truth() if truth is None else (truth(frame), None)
+            reading: dict[str, Any] = {
+                "spacing": own.grid.spacing,
+                "channel_axis": own.channel_axis,
+                "channel_names": own.names,
+            }
+            return Example(own.image, labels, known=known, inputs=dict(own.inputs), **reading)
 
-        segmentation.act(example, partial(self._search, segmentation))
+        def search(example: Example) -> None:  # on a thread of its own, so that the dock stays usable
+            Runner(work.runner.post).submit(partial(fit_examples, [example], work.whole_recipe()), use, work.status)
 
-    def _search(self, segmentation: Segmentation, example: Example) -> None:
-        search = partial(fit_examples, [example], segmentation.recipe)
-        self._workspace.side_runner.submit(search, partial(self._fitted, segmentation), self._status)
+        def use(fit: Fit) -> None:
+            self._before_fit = work, work.recipe
+            work.change(on_choice(fit.recipe, cast(LayerChoice, work.choice), all_together=True))
+            work.status.say(str(fit))
 
-    def _fitted(self, segmentation: Segmentation, fit: Fit) -> None:
-        if segmentation is self._segmentation:
-            self._before_fit, notices = segmentation.recipe, self._status.notices
-            self._use_recipe(fit.recipe)
-            segmentation.announce(str(fit), *notices)
+        work.act(example, search)
 
     def _unfit(self) -> None:
-        recipe, self._before_fit = self._before_fit, None
-        if recipe is not None:
-            self._use_recipe(recipe)
+        (work, recipe), self._before_fit = self._before_fit, None
+        work.change(recipe)

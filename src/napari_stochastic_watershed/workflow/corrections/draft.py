@@ -6,12 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.fields import Box, group_indices
-from ...core.grid import Array
-from ...core.markers import flat_positions
+from ...core.tiles.fields import Box, flat_positions, group_indices
+from ...core.tiles.grid import Array
 from .runs import Runs
 from .scene import Scene
-from .state import Corrections, Hold, Mark
+from .state import Constraint, Corrections, Mark
 
 
 class Draft:
@@ -22,8 +21,8 @@ class Draft:
         self.free_labels = scene.free_labels()
         self.reviewed: list[tuple[int, int]] = []
         self._pixels: dict[int, list[Array]] = defaultdict(list)
-        self._holds: dict[int, Hold] = {}
-        self._earlier = {mark.label: mark.hold for mark in self.edits.marks if mark.label}
+        self._constraints: dict[int, Constraint] = {}
+        self._earlier = {mark.label: mark.constraint for mark in self.edits.marks if mark.label}
         self._touched: set[int] = set()
 
     def take(self, label: int, near: Array | None = None) -> tuple[Box, Array]:
@@ -31,20 +30,22 @@ class Draft:
         self._touched.add(label)
         return self.scene.find(label, near)
 
-    def hold_of(self, label: int) -> Hold:
-        """The hold that parts of an object inherit."""
-        return self._earlier.get(label, Hold.APART)
+    def constraint_of(self, label: int) -> Constraint:
+        """The constraint that parts of an object inherit."""
+        return self._earlier.get(label, Constraint.APART)
 
     def is_marked(self, label: int) -> bool:
         return label in self._earlier
 
-    def give(self, label: int, hold: Hold, box: Box, mask: Array) -> None:
-        self.give_positions(label, hold, flat_positions(np.flatnonzero(mask), box, self.scene.grid.extent))
+    def give(self, label: int, constraint: Constraint, box: Box, mask: Array) -> None:
+        self.give_positions(label, constraint, flat_positions(np.flatnonzero(mask), box, self.scene.grid.extent))
 
-    def give_positions(self, label: int, hold: Hold, positions: Array) -> None:
+    def give_positions(self, label: int, constraint: Constraint, positions: Array) -> None:
         if len(positions):
             self._pixels[label].append(positions)
-            self._holds[label] = max(self._holds.get(label, hold), hold if label else Hold.LOCKED)
+            self._constraints[label] = max(
+                self._constraints.get(label, constraint), constraint if label else Constraint.LOCKED
+            )
 
     def finish(self, name: str) -> Corrections:
         """The next state. Any other object that the new marks would change is marked as it is, so that it stays."""
@@ -72,16 +73,16 @@ class Draft:
         changed = {*before[before != after].tolist()} - {0, *self._touched, *self._pixels}
         appeared = {*after[before == 0].tolist()} - {0, *self._pixels}
         for label in sorted(changed):
-            self.give(label, max(self.hold_of(label), Hold.WHOLE), *self.take(label))
+            self.give(label, max(self.constraint_of(label), Constraint.WHOLE), *self.take(label))
         for label in sorted(appeared):
             box, mask = result.find(label)
-            self.give(0, Hold.LOCKED, box, mask & (scene.cut.read(box) == 0))
+            self.give(0, Constraint.LOCKED, box, mask & (scene.cut.read(box) == 0))
         return bool(changed or appeared)
 
     def _marks(self) -> tuple[Mark, ...]:
         scene, width = self.scene, self.scene.grid.extent[2]
         pixels = {label: _ordered(parts) for label, parts in self._pixels.items()}
-        new = [self._mark(label, self._holds[label], positions) for label, positions in pixels.items()]
+        new = [self._mark(label, self._constraints[label], positions) for label, positions in pixels.items()]
         if scene.layout is None:
             return tuple(new)
         given = _ordered(pixels.values())
@@ -95,14 +96,14 @@ class Draft:
             rest = mark.runs.positions()
             rest = rest[taken.find(rest) < 0]
             shown = scene.cut.take(rest) if len(rest) else rest
-            kept += [self._mark(int(shown[group[0]]), mark.hold, rest[group]) for group in group_indices(shown)]
+            kept += [self._mark(int(shown[group[0]]), mark.constraint, rest[group]) for group in group_indices(shown)]
         return _one_for_each_label([*kept, *new], width)
 
-    def _mark(self, label: int, hold: Hold, positions: Array) -> Mark:
+    def _mark(self, label: int, constraint: Constraint, positions: Array) -> Mark:
         """A mark may divide only if it is in one region now: otherwise it would fall apart at once."""
-        if hold == Hold.APART and np.ptp(self.scene.base.table[self.scene.base.basins.take(positions)]):
-            hold = Hold.WHOLE
-        return Mark(label, hold, Runs.of(positions, self.scene.grid.extent[2]))
+        if constraint == Constraint.APART and np.ptp(self.scene.base.table[self.scene.base.basins.take(positions)]):
+            constraint = Constraint.WHOLE
+        return Mark(label, constraint, Runs.of(positions, self.scene.grid.extent[2]))
 
 
 def _ordered(parts: Iterable[Array]) -> Array:
@@ -115,7 +116,7 @@ def _one_for_each_label(marks: list[Mark], width: int) -> tuple[Mark, ...]:
         if mark.label in objects:
             twin = objects[mark.label]
             runs = Runs.of(_ordered([twin.runs.positions(), mark.runs.positions()]), width)
-            objects[mark.label] = Mark(mark.label, max(mark.hold, twin.hold, Hold.WHOLE), runs)
+            objects[mark.label] = Mark(mark.label, max(mark.constraint, twin.constraint, Constraint.WHOLE), runs)
         elif mark.label:
             objects[mark.label] = mark
     return *objects.values(), *(mark for mark in marks if mark.label == 0)

@@ -4,18 +4,19 @@ A piece is the part of one mark in one basin. A piece that fills its basin is an
 others are painted.
 """
 
+from collections.abc import MutableMapping
 from typing import NamedTuple
 
 import numpy as np
 
-from ...core.grid import Array
-from ...core.measure import compact
-from ...core.partition import Partition
+from ...core.hierarchy.partition import Partition
+from ...core.tiles.grid import Array
+from ...core.tiles.runs import compact
 from .runs import Runs
-from .state import Hold, Mark
+from .state import Constraint, Mark
 
 
-class Footprint(NamedTuple):
+class Pieces(NamedTuple):
     """One mark's pieces, and the runs of those that are painted, each with its piece's index."""
 
     basins: Array
@@ -24,7 +25,7 @@ class Footprint(NamedTuple):
     pieces: Array
 
     @classmethod
-    def of(cls, mark: Mark, partition: Partition) -> "Footprint":
+    def of(cls, mark: Mark, partition: Partition) -> "Pieces":
         positions = mark.runs.positions()
         under = partition.labels.take(positions)
         begins = np.diff(under, prepend=-1) != 0
@@ -38,17 +39,14 @@ class Footprint(NamedTuple):
 
 
 class Layout:
-    """The pieces of all marks, mark after mark. Footprints are taken over from the `former` layout."""
+    """The pieces of all marks, mark after mark. `known` holds, and gets, those of single marks."""
 
-    def __init__(self, marks: tuple[Mark, ...], partition: Partition, former: "Layout | None") -> None:
-        self.marks, self.partition = marks, partition
-        known = former.footprints if former is not None and former.partition is partition else {}
-        self.footprints: dict[Mark, Footprint] = {
-            mark: known.get(mark) or Footprint.of(mark, partition) for mark in marks
-        }
-        basins, counts, runs, pieces = zip(*self.footprints.values(), strict=True)
+    def __init__(self, marks: tuple[Mark, ...], partition: Partition, known: MutableMapping[Mark, Pieces]) -> None:
+        self.partition = partition
+        known.update({mark: Pieces.of(mark, partition) for mark in marks if mark not in known})
+        basins, counts, runs, pieces = zip(*(known[mark] for mark in marks), strict=True)
         self.labels = np.array([mark.label for mark in marks], np.int32)
-        self.holds = np.array([mark.hold for mark in marks], np.int32)
+        self.constraints = np.array([mark.constraint for mark in marks], np.int32)
         #: Where each mark's pieces begin, and where the last one's end.
         self.firsts = np.cumsum([0, *map(len, basins)])
         self.basins, self.counts = np.concatenate(basins), np.concatenate(counts)
@@ -56,7 +54,7 @@ class Layout:
         self.run_pieces = np.concatenate(pieces) + np.repeat(self.firsts[:-1], list(map(len, pieces)))
         self.piece_marks = np.repeat(np.arange(len(marks)), np.diff(self.firsts))
         self.fills = (self.counts == partition.areas[self.basins]) & (self.basins > 0)
-        locked = self.holds[self.piece_marks] == Hold.LOCKED
+        locked = self.constraints[self.piece_marks] == Constraint.LOCKED
         #: For each basin, its pixels under any mark, and under locked ones.
         self.covered, self.locked = (
             np.bincount(self.basins, counts, len(partition.areas)).astype(np.int64)

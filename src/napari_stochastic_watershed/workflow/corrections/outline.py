@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ...core.fields import Box, grow
-from ...core.grid import Array
+from ...core.selection import Keep
+from ...core.tiles.fields import Box, box_around, widen, within
+from ...core.tiles.grid import Array
 from .rays import star_outline
-from .runs import box_around, within
-from .scene import Corrector, Scene
+from .scene import Scene
 from .sharing import finite_steps
 
 #: An object is a fragment if the outline around it holds this share of it, and adds this share of background.
@@ -14,17 +14,15 @@ _HELD, _ADDED = 0.7, 0.4
 
 
 def outline(scene: Scene, positions: Array, beside: Array) -> tuple[Box, Array]:
-    """A box and a mask in it: the background that belongs to the object at flat positions, which it holds.
+    """A box and a mask in it: the background that belongs to the object at flat positions, which it constraints.
 
     `beside` are positions in objects that are to become part of it.
     """
     from scipy import ndimage
 
-    keep = scene.recipe.keep.replace(min_size=0, max_size=None, at_edge=True)
-    extent, unfiltered = scene.grid.extent, scene.recipe.replace(keep=keep)
-    plain = scene.base if unfiltered == scene.recipe else scene.pipeline.cut(unfiltered)
-    if label := int(plain.take(positions[:1])[0]):  # the recipe has the object: it was deleted or not kept
-        box, mask = Corrector(scene.pipeline).show(unfiltered).find(label, positions)
+    extent, plain = scene.grid.extent, scene.corrector.show(scene.recipe.replace(keep=Keep()))
+    if label := int(plain.cut.take(positions[:1])[0]):  # the recipe has the object: it was deleted or not kept
+        box, mask = plain.find(label, positions)
         mask[within(positions, box, extent)] = True
     else:
         box = _surroundings(scene, np.append(positions, beside[:1]))
@@ -53,7 +51,7 @@ def completion(scene: Scene, label: int, position: int, area: int) -> tuple[Box,
 
 
 def _surroundings(scene: Scene, positions: Array) -> Box:
-    return grow(box_around(positions, scene.grid.extent), scene.reach(1.2 * scene.object_size), scene.grid.extent)
+    return widen(box_around(positions, scene.grid.extent), scene.reach(1.2 * scene.object_size), scene.grid.extent)
 
 
 def _seen(
@@ -63,11 +61,11 @@ def _seen(
     from scipy.ndimage import gaussian_filter
 
     grid, size, axes = scene.grid, scene.object_size, list(scene.grid.axes.values()) or [2]
-    (gray,) = scene.pipeline.intensity(scene.recipe.channel).gray().channels
+    (gray,) = scene.pipeline.context(scene.resolved.channel).intensity.gray().channels
     sigma = min(size / 20, 1.5 * grid.finest_step) / np.array(grid.steps)
     values = gaussian_filter(np.nan_to_num(gray.read(box)), sigma, truncate=2.5)
     start = np.ravel(within(np.array([position]), box, grid.extent))
-    dark = getattr(scene.recipe.relief, "dark", values[tuple(start)] < values.mean())
+    dark = scene.resolved.relief.is_dark(values[tuple(start)] < values.mean())
     values = -values if dark else values
     if within_it is not None:  # no edge above their level can be the outline
         values = np.minimum(values, np.percentile(values[within_it], 10))

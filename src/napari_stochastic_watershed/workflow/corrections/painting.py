@@ -3,12 +3,11 @@
 import numpy as np
 
 from ...core.feedback import InputError
-from ...core.fields import group_indices
-from ...core.grid import Array
-from ...core.markers import flat_positions
+from ...core.tiles.fields import flat_positions, group_indices
+from ...core.tiles.grid import Array
 from .draft import Draft
 from .scene import Scene
-from .state import Corrections, Hold
+from .state import Constraint, Corrections
 
 
 def paint(scene: Scene, positions: Array, labels: Array) -> Corrections:
@@ -25,8 +24,10 @@ def paint(scene: Scene, positions: Array, labels: Array) -> Corrections:
         box, mask = draft.take(label)
         left = np.setdiff1d(flat_positions(np.flatnonzero(mask), box, scene.grid.extent), positions, assume_unique=True)
         draft.give_positions(
-            label, Hold.LOCKED if label in painted_with else max(draft.hold_of(label), Hold.WHOLE), left
+            label,
+            Constraint.LOCKED if label in painted_with else max(draft.constraint_of(label), Constraint.WHOLE),
+            left,
         )
     for group in group_indices(labels):
-        draft.give_positions(int(labels[group[0]]), Hold.LOCKED, positions[group])
+        draft.give_positions(int(labels[group[0]]), Constraint.LOCKED, positions[group])
     return draft.finish("painting")

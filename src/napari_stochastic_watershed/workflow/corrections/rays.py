@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from ...core.grid import Array
+from ...core.tiles.grid import Array
 
 _SAMPLES = 48
 #: How closely a ray's edge is expected at its neighbors' distance, in the logarithm of the ratio.

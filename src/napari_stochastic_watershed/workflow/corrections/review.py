@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.feedback import InputError
-from ...core.graph import pass_pixels
-from ...core.grid import Array
-from ..recipe import Regions, Strength
+from ...core.hierarchy.graph import pass_pixels
+from ...core.tiles.grid import Array
 from .draft import Draft
 from .scene import Scene
 from .sharing import along_contours, seeds_in, share
-from .state import Corrections, Hold
+from .state import Constraint, Corrections
 from .tools import correct
 
 _FIRST_BATCH = 256
@@ -34,11 +33,8 @@ class Doubt(NamedTuple):
 
 def next_doubt(scene: Scene, *, skip: Collection[Doubt] = ()) -> Doubt | None:
     """The unreviewed contour nearest to the level in merge order, on either side of it; None if there is none."""
-    hierarchy, level = scene.hierarchy, scene.pipeline.resolve(scene.recipe).level
-    regions = hierarchy.max_regions
-    if isinstance(level, Regions | Strength):
-        regions = min(regions, int(level.count)) if isinstance(level, Regions) else hierarchy.regions_at(level.value)
-    merged = min(hierarchy.partition.count - regions, len(hierarchy.weights))
+    hierarchy = scene.hierarchy
+    merged = hierarchy.partition.count - (scene.resolved.level.regions(hierarchy) or hierarchy.max_regions)
     edges = np.arange(hierarchy.contracted, len(hierarchy.weights))
     edges = edges[np.argsort(abs(edges - merged + 0.25), kind="stable")]
     skipped, start, size = {doubt.pixels for doubt in skip}, 0, _FIRST_BATCH
@@ -63,19 +59,19 @@ def decide(scene: Scene, doubt: Doubt, *, keep: bool) -> Corrections:
         return correct(scene, "merge", doubt.pixels)
     draft = Draft(scene)
     box, mask = draft.take(first, positions[:1])
-    hold = draft.hold_of(first)
+    constraint = draft.constraint_of(first)
     if not keep:
-        draft.give(first, max(hold, Hold.WHOLE), box, mask)
+        draft.give(first, max(constraint, Constraint.WHOLE), box, mask)
         return draft.finish("merge")
     if first == second:
         seeds, _ = seeds_in(box, scene.grid.extent, positions, np.arange(2))
         parts = along_contours(scene, box, mask, seeds)
         parts = share(scene, box, mask, seeds) if parts is None else parts
         mask, other = sorted([parts == 1, parts == 2], key=np.count_nonzero, reverse=True)
-        draft.give(next(draft.free_labels), hold, box, other)
+        draft.give(next(draft.free_labels), constraint, box, other)
     else:
-        draft.give(second, draft.hold_of(second), *draft.take(second, positions[1:]))
-    draft.give(first, hold, box, mask)
+        draft.give(second, draft.constraint_of(second), *draft.take(second, positions[1:]))
+    draft.give(first, constraint, box, mask)
     draft.reviewed.append(tuple(positions.tolist()))
     return draft.finish("keep")
 
@@ -83,7 +79,7 @@ def decide(scene: Scene, doubt: Doubt, *, keep: bool) -> Corrections:
 def _is_open(scene: Scene, labels: Array) -> Array:
     """Which pairs of labels are neither background, nor locked, nor merged, nor told apart by the user."""
     edits = scene.corrections.edits
-    whole = [mark.label for mark in edits.marks if mark.hold == Hold.WHOLE]
+    whole = [mark.label for mark in edits.marks if mark.constraint == Constraint.WHOLE]
     apart = scene.cut.take(np.array(edits.reviewed, np.int64).reshape(-1)).reshape(-1, 2)
     settled = np.where(
         labels[:, 0] == labels[:, 1], np.isin(labels[:, 0], whole), np.isin(_pair_keys(labels), _pair_keys(apart))

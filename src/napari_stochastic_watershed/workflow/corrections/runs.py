@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.fields import Box, box_corner
-from ...core.grid import Array, Triple
 from ...core.jit import kernel
+from ...core.tiles.fields import Box, box_corner
+from ...core.tiles.grid import Array, Triple
 
 
 class Runs(NamedTuple):
@@ -47,15 +47,6 @@ class Runs(NamedTuple):
     def paint(self, labels: Array, extent: Triple, box: Box, out: Array) -> None:
         """Write each run's int32 label into the array of a box."""
         _paint(self.starts, self.lengths, labels, extent, tuple(map(int, box_corner(box))), out)
-
-
-def box_around(positions: Array, extent: Triple) -> Box:
-    return tuple(slice(int(at.min()), int(at.max()) + 1) for at in np.unravel_index(positions, extent))
-
-
-def within(positions: Array, box: Box, extent: Triple) -> tuple[Array, ...]:
-    """Flat positions as an index into the array of a box that holds them."""
-    return tuple(at - side.start for at, side in zip(np.unravel_index(positions, extent), box, strict=True))
 
 
 @kernel

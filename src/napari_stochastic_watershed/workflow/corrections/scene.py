@@ -1,71 +1,61 @@
 """A recipe's labels with the corrections on top: what the user sees, and what the next click acts on."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...core.cuts import Cut
 from ...core.feedback import InputError, notify
-from ...core.fields import Box, MappedField, box_shape, grow
-from ...core.grid import Array, Grid, require_memory
-from ...core.hierarchy import Hierarchy
+from ...core.hierarchy.cuts import Cut
+from ...core.hierarchy.hierarchy import Hierarchy
+from ...core.measure import measure_objects
+from ...core.memory import require_memory
+from ...core.tiles.fields import Box, Field, MappedField, box_around, box_shape, widen, within
+from ...core.tiles.grid import Array, Grid
 from ..pipeline import Pipeline
-from ..recipe import Input, Recipe
-from .layout import Layout
-from .overlay import CorrectedCut, overlay
-from .runs import Runs, box_around, within
-from .state import Corrections, Edits, Hold
+from ..recipe import Recipe
+from .applying import CorrectedCut, apply_marks
+from .layout import Layout, Pieces
+from .runs import Runs
+from .state import Constraint, Corrections, Mark
 
 _BYTES_PER_OBJECT_PIXEL = 64
 
 
+@dataclass(frozen=True)
 class Corrector:
-    """Shows corrections on one pipeline, and remembers what the next move or click can reuse. One thread at a time."""
+    """Shows corrections on one pipeline, whose cache holds what the next move or click can reuse."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self.pipeline = pipeline
-        self._base: tuple[Recipe, Any, Hierarchy, Cut] | None = None
-        self._shown: tuple[Cut, Edits, Cut] | None = None
-        self._layout: Layout | None = None
-        self._finest: tuple[Hierarchy, Array] | None = None
+    pipeline: Pipeline
 
     def show(self, recipe: Recipe, corrections: Corrections | None = None) -> "Scene":
         """Apply corrections on top of the recipe's level, markers and `keep`. Corrected objects are always kept."""
         corrections = Corrections() if corrections is None else corrections
-        edits, shape = corrections.edits, self.pipeline.grid.shape
-        if edits.shape not in (None, shape):
+        edits, grid, cache = corrections.edits, self.pipeline.grid, self.pipeline.cache
+        if edits.shape not in (None, grid.shape):
             raise InputError(
-                f"The corrections were made on an image of shape {edits.shape}, but this one has {shape}. "
+                f"The corrections were made on an image of shape {edits.shape}, but this one has {grid.shape}. "
                 "Choose that image, or clear the corrections."
             )
-        markers = self.pipeline.inputs.get(recipe.markers.name) if isinstance(recipe.markers, Input) else None
-        if self._base is None or self._base[0] != recipe or self._base[1] is not markers:
-            self._base = recipe, markers, self.pipeline.hierarchy(recipe), self.pipeline.cut(recipe)
-        *_, hierarchy, base = self._base
-        if self._shown is None or self._shown[0] is not base or self._shown[1] is not edits:
-            self._shown = base, edits, self._overlay(recipe, hierarchy, base, edits)
-        return Scene(self, recipe, corrections, hierarchy, base, self._layout if edits.marks else None, self._shown[2])
-
-    def _overlay(self, recipe: Recipe, hierarchy: Hierarchy, base: Cut, edits: Edits) -> Cut:
+        resolved, hierarchy, base = self.pipeline.segment(recipe)
         if not edits.marks:
-            return base
-        layout, partition = self._layout, hierarchy.partition
-        if layout is None or layout.marks is not edits.marks or layout.partition is not partition:
-            layout = self._layout = Layout(edits.marks, partition, layout)
-        if self._finest is None or self._finest[0] is not hierarchy:
-            self._finest = hierarchy, hierarchy.tree.region_ids(hierarchy.contracted)
-        return overlay(
-            base,
-            hierarchy,
-            layout,
-            np.array(sorted(edits.reserved), np.int32),
-            finest=self._finest[1] if recipe.markers is None else None,
-            min_pixels=recipe.keep.min_size / partition.grid.pixel_size,
-        )
+            return Scene(self, recipe, resolved, corrections, hierarchy, base, None, base)
+        partition = hierarchy.partition
+        pieces = cache.get("pieces", (partition,), WeakKeyDictionary[Mark, Pieces])
+        layout = cache.get("layouts", (partition, edits), lambda: Layout(edits.marks, partition, pieces), keep=2)
+        finest = cache.get("finest ids", (hierarchy,), lambda: hierarchy.tree.region_ids(hierarchy.contracted))
+
+        def corrected() -> Cut:
+            reserved, least = np.array(sorted(edits.reserved), np.int32), recipe.keep.min_size / grid.pixel_size
+            ids = finest if recipe.markers is None else None
+            return apply_marks(base, hierarchy, layout, reserved, finest=ids, min_pixels=least)
+
+        cut = cache.get("corrected cuts", (base, edits), corrected, keep=2)
+        return Scene(self, recipe, resolved, corrections, hierarchy, base, layout, cut)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +64,8 @@ class Scene:
 
     corrector: Corrector
     recipe: Recipe
+    #: With a number for every "auto".
+    resolved: Recipe
     corrections: Corrections
     hierarchy: Hierarchy
     base: Cut
@@ -90,7 +82,7 @@ class Scene:
 
     @property
     def object_size(self) -> float:
-        return self.pipeline.object_size(self.recipe)
+        return float(self.resolved.object_size)
 
     def labels(self) -> Any:
         """The label image: an array, or a dask array for a pipeline in blocks."""
@@ -102,9 +94,20 @@ class Scene:
         ids = np.sort(np.concatenate([under.table, under.patch[1], painted[1]]))  # several times as fast as `unique`
         return ids[np.diff(ids, prepend=ids.dtype.type(0)) > 0]
 
+    def table(self, channels: Mapping[str, Field], **placement: Any) -> dict[str, Array]:
+        return measure_objects(self.pipeline.space, self.cut, channels=channels, hierarchy=self.hierarchy, **placement)
+
+    @property
+    def regions(self) -> int:
+        """Where the level stands among the hierarchy's cuts, before markers, corrections and `keep`."""
+        regions = self.resolved.level.regions(self.hierarchy)
+        return len(self.ids()) if regions is None else regions
+
     def locked_ids(self) -> Array:
         marks = self.corrections.edits.marks
-        return np.array(sorted(mark.label for mark in marks if mark.label and mark.hold == Hold.LOCKED), np.int32)
+        return np.array(
+            sorted(mark.label for mark in marks if mark.label and mark.constraint == Constraint.LOCKED), np.int32
+        )
 
     def ground_truth(self) -> tuple[Any, Any]:
         """Partial truth for fitting: the corrected objects' labels, and a boolean image of the pixels that are known.
@@ -154,7 +157,7 @@ class Scene:
         area = self.hierarchy.partition.areas[members].sum()
         reach = self.reach(0.7 * (area * grid.pixel_size) ** (1 / max(grid.ndim, 1)))
         while True:  # until the box holds all the object's basins
-            box = grow(box, reach, grid.extent)
+            box = widen(box, reach, grid.extent)
             require_memory(math.prod(box_shape(box)) * _BYTES_PER_OBJECT_PIXEL, "This object", "Choose a finer level.")
             if np.count_nonzero(Cut(under.basins, members.astype(np.int32)).read(box)) == area:
                 break
@@ -164,7 +167,7 @@ class Scene:
             mask[within(near, box, grid.extent)] = True
         spans = (np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
         tight = tuple(slice(s.start + int(at[0]), s.start + int(at[-1]) + 1) for s, at in zip(box, spans, strict=True))
-        box = grow(tight, (1, 1, 1), grid.extent)
+        box = widen(tight, (1, 1, 1), grid.extent)
         return box, self.cut.read(box) == label
 
     def reach(self, length: float) -> tuple[int, ...]:

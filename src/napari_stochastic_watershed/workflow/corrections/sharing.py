@@ -4,13 +4,12 @@ import heapq
 
 import numpy as np
 
-from ...core.distance import distance_map
-from ...core.fields import Box, SourceField, box_shape, whole
-from ...core.grid import Array, Grid, Triple
+from ...core.filters.distance import distance_map
 from ...core.jit import kernel
-from ...core.space import Space
-from ...core.tables import look_up
-from .runs import within
+from ...core.tiles.fields import Box, UserField, box_shape, whole, within
+from ...core.tiles.grid import Array, Grid, Triple
+from ...core.tiles.reductions import look_up
+from ...core.tiles.space import Space
 from .scene import Scene
 
 #: A part is a sliver below these shares of both a typical object and the ball that fits around its seed.
@@ -56,7 +55,7 @@ def _by_distance(scene: Scene, box: Box, mask: Array, seeds: Array) -> Array:
     low, high = (known.min(), known.max()) if len(known) else (0, 0)
     heights = np.nan_to_num((relief - low) / (high - low or 1), nan=1).astype(np.float32)
     offsets = grid.neighbors(2)
-    diameter = (np.count_nonzero(mask) * grid.pixel_size / grid.ball_size(1)) ** (1 / max(grid.ndim, 1))
+    diameter = grid.diameter(np.count_nonzero(mask) * grid.pixel_size)
     lengths = np.linalg.norm(offsets * finite_steps(grid), axis=1) * _WALK / diameter
     # A seed deep inside starts ahead, so that a bud does not take a bite of the body.
     starts = np.flatnonzero(seeds)
@@ -94,7 +93,7 @@ def counter_seeds(scene: Scene, box: Box, mask: Array, clicked: Array) -> tuple[
 def inner_distances(scene: Scene, mask: Array) -> Array:
     """Each pixel's distance to the outside of the mask."""
     space = Space(Grid.of(mask.shape, finite_steps(scene.grid)))
-    field = distance_map(space, SourceField(mask, space.grid), 2 * scene.object_size)
+    field = distance_map(space, UserField(mask, space.grid), 2 * scene.object_size)
     return field.read(whole(field.extent)).reshape(mask.shape)
 
 

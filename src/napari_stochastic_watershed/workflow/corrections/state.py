@@ -6,7 +6,7 @@ from enum import IntEnum
 from .runs import Runs
 
 
-class Hold(IntEnum):
+class Constraint(IntEnum):
     """How firmly a mark holds against the slider. The values are stored in saved work."""
 
     #: Never joins another mark. It may grow at coarser levels, and divide at finer ones.
@@ -22,7 +22,7 @@ class Mark:
     """The pixels of one corrected object, or with label 0, of corrected background."""
 
     label: int
-    hold: Hold
+    constraint: Constraint
     runs: Runs
 
 

@@ -5,21 +5,21 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...core.fields import group_indices
-from ...core.grid import LARGEST_LABEL, Array, Grid
+from ...core.tiles.fields import group_indices
+from ...core.tiles.grid import LARGEST_LABEL, Array, Grid
 from .runs import Runs
 from .scene import Scene
-from .state import Corrections, Edits, Hold, Mark
+from .state import Constraint, Corrections, Edits, Mark
 
 #: The tables, with their numbers of columns.
 TABLES = {"marks": 3, "runs": 2, "reviewed": 2, "reserved": 1}
 
 
 def to_tables(corrections: Corrections) -> dict[str, Array]:
-    """The present state, without its history. A row of `marks` is a label, a hold and a number of rows in `runs`."""
+    """The present state, without its history. A row of `marks` is a label, a constraint and its number of runs."""
     edits = corrections.edits
     rows = {
-        "marks": [(mark.label, mark.hold, len(mark.runs.starts)) for mark in edits.marks],
+        "marks": [(mark.label, mark.constraint, len(mark.runs.starts)) for mark in edits.marks],
         "runs": np.transpose(Runs.joined([mark.runs for mark in edits.marks])),
         "reviewed": edits.reviewed,
         "reserved": sorted(edits.reserved),
@@ -38,9 +38,12 @@ def from_tables(tables: dict[str, Array], shape: tuple[int, ...], count: int) ->
         require(tables[name].dtype == np.int64 and tables[name].shape[1:] == (columns,), f"a misshapen `{name}` table")
         require(np.all(tables[name] >= 0), "negative numbers")
     grid, reserved = Grid.of(shape), tables["reserved"][:, 0]
-    (labels, holds, sizes), (starts, lengths) = tables["marks"].T, np.array(tables["runs"].T, order="C")
+    (labels, constraints, sizes), (starts, lengths) = tables["marks"].T, np.array(tables["runs"].T, order="C")
     require(np.all((sizes > 0) & (sizes <= len(starts))) and sizes.sum() == len(starts), "marks without their pixels")
-    require(np.all((holds == Hold.LOCKED) | ((holds < Hold.LOCKED) & (labels > 0))), "an unknown hold")
+    require(
+        np.all((constraints == Constraint.LOCKED) | ((constraints < Constraint.LOCKED) & (labels > 0))),
+        "an unknown constraint",
+    )
     require(len(np.unique(labels[labels > 0])) == np.count_nonzero(labels), "one label twice")
     require(
         np.all((reserved > 0) & (reserved <= LARGEST_LABEL)) and np.isin(labels, [0, *reserved]).all(), "bad labels"
@@ -50,8 +53,8 @@ def from_tables(tables: dict[str, Array], shape: tuple[int, ...], count: int) ->
     order = np.argsort(starts)
     require(np.all(np.diff(starts[order]) >= lengths[order][:-1]), "marks that overlap")
     marks = tuple(
-        Mark(int(label), Hold(hold), Runs(starts[first:last], lengths[first:last]))
-        for label, hold, (first, last) in zip(labels, holds, pairwise(np.cumsum([0, *sizes])), strict=True)
+        Mark(int(label), Constraint(constraint), Runs(starts[first:last], lengths[first:last]))
+        for label, constraint, (first, last) in zip(labels, constraints, pairwise(np.cumsum([0, *sizes])), strict=True)
     )
     reviewed = tuple(map(tuple, tables["reviewed"].tolist()))
     return Corrections(Edits(marks, reviewed, frozenset(reserved.tolist()), shape, max(count, bool(marks))))
@@ -66,7 +69,7 @@ def holding(scene: Scene, wanted: Array) -> tuple[Corrections, int]:
         held |= wrong | (np.isin(wanted, wanted[wrong]) & (wanted > 0))
         positions = np.flatnonzero(held)
         marks = [
-            Mark(int(wanted[positions[group[0]]]), Hold.LOCKED, Runs.of(positions[group], width))
+            Mark(int(wanted[positions[group[0]]]), Constraint.LOCKED, Runs.of(positions[group], width))
             for group in group_indices(wanted[positions])
         ]
         labels = {mark.label for mark in marks} - {0}

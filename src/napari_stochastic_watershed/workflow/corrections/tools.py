@@ -7,17 +7,18 @@ from typing import Any, Literal
 import numpy as np
 
 from ...core.feedback import InputError
-from ...core.fields import Box, group_indices, whole
-from ...core.grid import Array
-from ...core.markers import BACKGROUND, flat_positions
+from ...core.levels import Regions
+from ...core.points import BACKGROUND
+from ...core.sources import Threshold
+from ...core.tiles.fields import Box, flat_positions, group_indices, whole, within
+from ...core.tiles.grid import Array
 from ..pipeline import Pipeline
-from ..recipe import Recipe, Regions, Threshold
+from ..recipe import Recipe
 from .draft import Draft
 from .outline import completion, outline
-from .runs import within
 from .scene import Corrector, Scene
 from .sharing import counter_seeds, seeds_in, share
-from .state import Corrections, Hold
+from .state import Constraint, Corrections
 
 Tool = Literal["new", "merge", "split", "trim", "delete", "lock", "release"]
 #: The least number of points that each tool takes.
@@ -51,7 +52,9 @@ def correct(scene: Scene, tool: Tool, points: Any) -> Corrections:
     if tool in ("delete", "lock"):
         for label, first in zip(*np.unique(shown, return_index=True), strict=True):
             if label:
-                draft.give(int(label) * (tool == "lock"), Hold.LOCKED, *draft.take(int(label), positions[[first]]))
+                draft.give(
+                    int(label) * (tool == "lock"), Constraint.LOCKED, *draft.take(int(label), positions[[first]])
+                )
     elif tool == "split":
         positions, shown = _distinct(positions[shown > 0], shown[shown > 0])
         crowded = np.isin(shown, np.sort(shown)[1:][np.diff(np.sort(shown)) == 0])
@@ -90,7 +93,7 @@ def detect(scene: Scene, points: Any) -> Corrections:
     alone = np.isin(shown, ids[(counts == 1) & (ids > 0)]) & (scene.recipe.markers is None)
     for position, label in zip(positions[alone], shown[alone].tolist(), strict=True):
         if not draft.is_marked(label):
-            draft.give_positions(label, Hold.APART, position[None])
+            draft.give_positions(label, Constraint.APART, position[None])
     _assign(draft, positions[~alone], np.arange(1, np.count_nonzero(~alone) + 1))
     return draft.finish("detections")
 
@@ -179,8 +182,8 @@ def _give(draft: Draft, parts: _Parts) -> None:
         label = labels[stroke] if stroke in labels else next(draft.free_labels)
         for former, box, mask in own:
             # An outline from the background is not the hierarchy's, so the slider has no say in it.
-            hold = draft.hold_of(former) if former else Hold.LOCKED
-            draft.give(label, max(hold, Hold.WHOLE) if len(own) > 1 else hold, box, mask)
+            constraint = draft.constraint_of(former) if former else Constraint.LOCKED
+            draft.give(label, max(constraint, Constraint.WHOLE) if len(own) > 1 else constraint, box, mask)
 
 
 def _release(scene: Scene, positions: Array) -> Corrections:

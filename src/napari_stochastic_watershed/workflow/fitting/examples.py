@@ -1,17 +1,20 @@
 """Images with their true labels, from arrays or from two folders."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...core.basins import find_components
+from ... import io
 from ...core.feedback import InputError
-from ...core.fields import ArrayField, Field, kernel_ready
-from ...core.grid import Array, Grid, Spacing, as_array
-from ...core.space import Space
+from ...core.hierarchy.basins import find_components
+from ...core.tiles.fields import ArrayField, Field, kernel_ready
+from ...core.tiles.grid import Array, Grid, Spacing, as_array
+from ...core.tiles.space import Space
+from ...io.images import open_stored, stem
+from ..units import spacing_in
 
 _LABELS_ENDINGS = ("", "_labels", "_label", "_masks", "_mask")
 
@@ -38,6 +41,7 @@ class Example:
     channel_axis: int | None = None
     known: Any = None
     inputs: Mapping[str, Any] | None = None
+    channel_names: Sequence[str] = ()
     name: str = "the example"
 
     def truths(self, grid: Grid) -> list[Field]:
@@ -78,10 +82,6 @@ def read_examples(
     Each labeled time point is an example. `axes` and `spacing` replace those of the image files, and
     spacings are converted to `unit`.
     """
-    from ... import io
-    from ...io.images import open_stored
-    from ..lengths import spacing_in
-
     examples = []
     for image_path, labels_path in _pairs(io.list_images(images), io.list_images(labels), Path(labels)):
         image = io.read_image(image_path, axes=axes, spacing=spacing)
@@ -98,15 +98,12 @@ def read_examples(
             if image.frame_count == 1 or frame_labels.any():
                 (array, _, channel_axis), steps = image.frame(time), spacing_in(unit, image)
                 array = np.asarray(array[(slice(None),) * len(array.shape)])
-                examples.append(
-                    Example(array, frame_labels, spacing=steps, channel_axis=channel_axis, name=image_path.name)
-                )
+                named: dict[str, Any] = {"channel_names": image.channel_names, "name": image_path.name}
+                examples.append(Example(array, frame_labels, spacing=steps, channel_axis=channel_axis, **named))
     return examples
 
 
 def _pairs(images: list[Path], labels: list[Path], folder: Path) -> list[tuple[Path, Path]]:
-    from ...io import stem
-
     pairs = []
     for image in images:
         names = [(stem(image) + ending).casefold() for ending in _LABELS_ENDINGS]

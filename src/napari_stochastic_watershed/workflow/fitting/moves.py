@@ -1,11 +1,15 @@
 """The changes that fitting tries on a recipe. Each move lists alternatives for one setting."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-from ..recipe import PRESETS, ExtinctionStep, GermsStep, Recipe, RegroupStep, Step
-from ..reliefs import Edges, Membranes, Objects
-from .judging import last_step
+from ...core.reliefs.relief import Metric
+from ...core.steps.chain import Step
+from ...core.steps.extinction import Extinction
+from ...core.steps.germs import Germs
+from ...core.steps.regroup import Regroup
+from ..recipe import PRESETS, Recipe
+from .scoring import last_step
 
 #: Gives a number for an "auto": the median over the examples of what the getter reads from the resolved recipe.
 Typical = Callable[[Recipe, Callable[[Any], Any]], float]
@@ -22,21 +26,20 @@ def with_germs(recipe: Recipe, **changes: Any) -> Recipe:
     return recipe.replace(steps=[*before, germs.replace(**changes)])
 
 
-def last_germs(recipe: Recipe) -> GermsStep | None:
+def last_germs(recipe: Recipe) -> Germs | None:
     germs = last_step(recipe)
-    return germs if isinstance(germs, GermsStep) else None
+    return germs if isinstance(germs, Germs) else None
 
 
 def other_presets(recipe: Recipe) -> list[Recipe]:
     """For when the wrong one was chosen, such as dark membranes for bright ones."""
-    is_objects = isinstance(recipe.relief, Objects)
     kept = recipe.relief.model_dump(include={"foreground"})
     return [
         recipe.replace(
             name=other.name, relief=other.relief.replace(**kept), dissimilarity=other.dissimilarity, steps=other.steps
         )
         for other in map(Recipe.preset, PRESETS)
-        if isinstance(other.relief, Objects) == is_objects and other.name != recipe.name
+        if other.relief.has_background == recipe.relief.has_background and other.name != recipe.name
     ]
 
 
@@ -63,9 +66,9 @@ def _dissimilarity(recipe: Recipe, _: Typical) -> list[Recipe]:
 
 def _chain(recipe: Recipe, _: Typical) -> list[Recipe]:
     """The chains that do best on membranes, with each relief and dissimilarity, since those suit different ones."""
-    dynamics = ExtinctionStep()
-    by_depth = GermsStep(object_size="auto", measure="depth", gamma=6, contrast=0.1)
-    by_level = GermsStep(object_size="auto", measure="volume", gamma=8, contrast=0.5)
+    dynamics = Extinction()
+    by_depth = Germs(object_size="auto", measure="depth", gamma=6, contrast=0.1)
+    by_level = Germs(object_size="auto", measure="volume", gamma=8, contrast=0.5)
     by_volume = by_level.replace(gamma=2)
     chains: list[list[Step]] = [[dynamics, by_level], [dynamics, by_depth], [by_depth], [by_volume], [dynamics]]
     return [
@@ -92,24 +95,20 @@ def _contrast(recipe: Recipe, typical: Typical) -> list[Recipe]:
     return [with_germs(recipe, contrast=rounded(now * factor)) for factor in (1, 2, 4)]
 
 
-def moves(recipe: Recipe) -> Iterator[Move]:
+def moves(recipe: Recipe) -> list[Move]:
     """What to try in one round, the most promising first."""
-    match recipe.relief:
-        case Objects():
-            yield _relief("threshold", 0.15, "auto", 0.6)
-            yield _relief_scaled("threshold", 0.8, 1.2, most=0.9)
-            yield _relief_scaled("faintest", 0.65, 1.5, most=0.9)
-            yield _relief("blend", 0.15, 0.3, 0.45, 0.6)
-            yield _relief("thinnest", 0, 0.25, 0.35, 0.45)
-            yield _relief_scaled("smallest", 0.5, 2, most=0.6)
-            yield _object_size
-        case Membranes():
-            yield _chain
-            yield _object_size
-        case Edges():
-            yield _dissimilarity
-            yield _relief("chroma", 1, 2.5, 4, 6)
-            yield _steps_scaled(RegroupStep, "size_weight", 0.7, 1.4)
-    yield _steps_scaled(GermsStep, "gamma", 0.6, 1.6)
-    yield _contrast
-    yield _relief_scaled("sigma", 0.7, 0.85, 1.2, 1.4)
+    by_metric: dict[Metric, list[Move]] = {
+        "F1": [
+            _relief("threshold", 0.15, "auto", 0.6),
+            _relief_scaled("threshold", 0.8, 1.2, most=0.9),
+            _relief_scaled("faintest", 0.65, 1.5, most=0.9),
+            _relief("blend", 0.15, 0.3, 0.45, 0.6),
+            _relief("thinnest", 0, 0.25, 0.35, 0.45),
+            _relief_scaled("smallest", 0.5, 2, most=0.6),
+            _object_size,
+        ],
+        "variation of information": [_chain, _object_size],
+        "covering": [_dissimilarity, _relief("chroma", 1, 2.5, 4, 6), _steps_scaled(Regroup, "size_weight", 0.7, 1.4)],
+    }
+    common = _steps_scaled(Germs, "gamma", 0.6, 1.6), _contrast, _relief_scaled("sigma", 0.7, 0.85, 1.2, 1.4)
+    return [*by_metric[recipe.relief.metric], *common]

@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.feedback import InputError, notify, report, stage, watching
-from ...core.grid import Array, Spacing
-from ...core.threads import map_threads
-from ..recipe import MarkersOnly, Recipe, Strength
-from ..reliefs import Edges, Objects
+from ...core.levels import MarkersOnly, Strength
+from ...core.reliefs.relief import Metric
+from ...core.steps.germs import DEFAULT_COUNT
+from ...core.tiles.grid import Array, Spacing
+from ...core.tiles.threads import map_threads
+from ..recipe import Recipe
 from .examples import Example
-from .judging import Judge, Metric, levels_of
 from .moves import last_germs, moves, other_presets, rounded, with_germs
+from .scoring import Scorer, levels_of
 
 _ROUNDS = 3
 _FOLDS = 3
@@ -91,44 +93,40 @@ def fit_examples(
     given = Recipe.preset(recipe) if isinstance(recipe, str) else recipe
     if isinstance(given.level, MarkersOnly):
         raise InputError("The recipe grows every region from a marker, so it has no level to fit. Give it one.")
-    start, judges = given.replace(markers=None), [Judge(example) for example in examples]
-    if not any(judge.labeled.any() for judge in judges):
+    start, scorers = given.replace(markers=None), [Scorer(example) for example in examples]
+    if not any(scorer.labeled.any() for scorer in scorers):
         raise InputError("There is no labeled object to fit to. Label or correct a few objects first.")
-    if empty := [example.name for example, judge in zip(examples, judges, strict=True) if not judge.labeled.any()]:
+    if empty := [example.name for example, scorer in zip(examples, scorers, strict=True) if not scorer.labeled.any()]:
         notify(f"Skipped {', '.join(empty)}: no object is labeled.")
-        judges = [judge for judge in judges if judge.labeled.any()]
+        scorers = [scorer for scorer in scorers if scorer.labeled.any()]
     with stage("Fitting"):
-        metric = _metric(judges, start, partial)
-        before = _for_each(judges, lambda judge: judge.score(start, metric))
-        pixels = sum(judge.pipeline.grid.size for judge in judges)
+        metric = _metric(scorers, start, partial)
+        before = _for_each(scorers, lambda scorer: scorer.score(start, metric))
+        pixels = sum(scorer.pipeline.grid.size for scorer in scorers)
         seconds = seconds or min(max(_SECONDS * pixels / 512**2, _LEAST_SECONDS), _MOST_SECONDS)
-        folds = min(len(judges), _FOLDS) if len(judges) > 1 else 0
+        folds = min(len(scorers), _FOLDS) if len(scorers) > 1 else 0
         clock = _Clock(seconds, 1 + folds)
-        fitted = _Search(judges, metric, clock).improve(start)
-        after: list[float] = [] if folds else [judges[0].score(fitted, metric)]
+        fitted = _Search(scorers, metric, clock).improve(start)
+        after: list[float] = [] if folds else [scorers[0].score(fitted, metric)]
         for fold in range(folds):
-            other = _Search([each for i, each in enumerate(judges) if i % folds != fold], metric, clock).improve(start)
-            after += [judge.score(other, metric) for judge in judges[fold::folds]]
+            other = _Search([each for i, each in enumerate(scorers) if i % folds != fold], metric, clock).improve(start)
+            after += [scorer.score(other, metric) for scorer in scorers[fold::folds]]
     return Fit(fitted.replace(markers=given.markers), metric, float(np.mean(before)), float(np.mean(after)), folds > 0)
 
 
-def _for_each(judges: list[Judge], task: Callable[[Judge], Any]) -> list[Any]:
+def _for_each(scorers: list[Scorer], task: Callable[[Scorer], Any]) -> list[Any]:
     with watching(lambda *_: None):  # the search reports its own progress
-        return map_threads(task, judges)
+        return map_threads(task, scorers)
 
 
-def _metric(judges: list[Judge], recipe: Recipe, partial: bool | None) -> Metric:
-    if partial is None and any(judge.vacant is not None for judge in judges):
+def _metric(scorers: list[Scorer], recipe: Recipe, partial: bool | None) -> Metric:
+    if partial is None and any(scorer.vacant is not None for scorer in scorers):
         partial = True
     if partial is None:
-        unlabeled, found = np.sum(_for_each(judges, lambda judge: judge.unlabeled_pixels(recipe)), axis=0)
+        unlabeled, found = np.sum(_for_each(scorers, lambda scorer: scorer.unlabeled_pixels(recipe)), axis=0)
         if partial := bool(unlabeled > 0.5 * found):
             notify("Most objects have no label, so the fit follows the labeled ones and ignores the rest.")
-    if partial:
-        return "mean IoU"
-    if isinstance(recipe.relief, Objects):
-        return "F1"
-    return "covering" if isinstance(recipe.relief, Edges) else "variation of information"
+    return "mean IoU" if partial else recipe.relief.metric
 
 
 class _Clock:
@@ -139,7 +137,7 @@ class _Clock:
 
     def begin(self) -> None:
         now, left = time.monotonic(), self.searches - self.begun
-        self.deadline = now + (self.end - now) * min(1.0, 2 / (left + 1))  # later searches reuse earlier verdicts
+        self.deadline = now + (self.end - now) * min(1.0, 2 / (left + 1))  # later searches reuse earlier outcomes
         self.begun += 1
 
     def allows(self, done: float) -> bool:
@@ -154,9 +152,9 @@ class _Trial(NamedTuple):
 
 
 class _Search:
-    def __init__(self, judges: list[Judge], metric: Metric, clock: _Clock) -> None:
-        self.judges, self.metric, self.clock = judges, metric, clock
-        objects = sum(judge.objects for judge in judges)
+    def __init__(self, scorers: list[Scorer], metric: Metric, clock: _Clock) -> None:
+        self.scorers, self.metric, self.clock = scorers, metric, clock
+        objects = sum(scorer.objects for scorer in scorers)
         self.least_gain = max(_LEAST_GAIN, 2 / objects if metric == "F1" else 0)  # one object is no evidence
 
     def improve(self, start: Recipe) -> Recipe:
@@ -181,18 +179,18 @@ class _Search:
 
     def _portable(self, recipe: Recipe) -> Recipe:
         """A count of germs, or a size that follows from the image's extent, would not carry over to others."""
-        if isinstance(recipe.relief, Edges) and recipe.object_size == "auto":
+        if recipe.relief.metric == "covering" and recipe.object_size == "auto":
             recipe = recipe.replace(object_size=rounded(self._typical(recipe, lambda resolved: resolved.object_size)))
         germs = last_germs(recipe)
         if germs is None or germs.object_size is not None:
             return recipe
-        grid = self.judges[0].pipeline.grid
-        size = grid.size * grid.pixel_size / (germs.germs(1.0, None).count or 1) / grid.ball_size(1)
-        return with_germs(recipe, count=None, object_size=rounded(size ** (1 / max(grid.ndim, 1))))
+        grid = self.scorers[0].pipeline.grid
+        size = grid.diameter(grid.size * grid.pixel_size / (germs.count or DEFAULT_COUNT))
+        return with_germs(recipe, count=None, object_size=rounded(size))
 
     def _trials(self, recipe: Recipe) -> list[_Trial]:
         """At the best level, judged with the levels around it so that it carries over; then at the recipe's own."""
-        merits = np.array(_for_each(self.judges, lambda judge: judge.verdict(recipe, self.metric).merits))
+        merits = np.array(_for_each(self.scorers, lambda scorer: scorer.at_every_level(recipe, self.metric).merits))
         mean, bell = merits.mean(axis=0), np.exp(-0.5 * (np.arange(-8, 9) / 3) ** 2)
         value = mean + np.convolve(np.pad(mean, 8, "edge"), bell / bell.sum(), "valid")
         levels, has_own = levels_of(recipe), isinstance(recipe.level, Strength)
@@ -213,7 +211,7 @@ class _Search:
         return best.recipe
 
     def _typical(self, recipe: Recipe, read: Callable[[Recipe], Any]) -> float:
-        values = _for_each(self.judges, lambda judge: read(judge.resolved(recipe)))
+        values = _for_each(self.scorers, lambda scorer: read(scorer.resolved(recipe)))
         return float(np.median(values))
 
 

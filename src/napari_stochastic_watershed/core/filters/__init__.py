@@ -1,0 +1,1 @@
+"""Local operations on fields, in physical units."""

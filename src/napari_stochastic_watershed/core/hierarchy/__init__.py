@@ -1,0 +1,1 @@
+"""From a relief to basins, their graph and merge tree, and from the tree to labels."""

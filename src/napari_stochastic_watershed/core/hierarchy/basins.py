@@ -1,0 +1,244 @@
+"""Catchment basins: one for each regional minimum, numbered in the raster order of their minima."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..feedback import InputError, stage
+from ..jit import Integer, kernel
+from ..tiles.fields import Field, MappedField, box_corner, relative, widen
+from ..tiles.grid import Array, Triple
+from ..tiles.reductions import label_sums, look_up
+from ..tiles.space import Space
+from .descent import CODE_BITS, FLAT, NEIGHBORS, OUTSIDE, PIT, find_descent
+from .tree import unite
+
+_NO_MINIMUM = np.iinfo(np.int64).max
+_BYTES_PER_PIECE = 64
+
+
+class Labeling(NamedTuple):
+    labels: Field  #: int32: 1..n, and 0 outside
+    areas: Array  #: the pixel count of each label; 0 for label 0
+
+
+class _Pieces(NamedTuple):
+    """What one tile found. A piece is the part of a basin that drains to one minimum in the tile or to one exit."""
+
+    areas: Array
+    minima: Array  #: where each piece's minimum begins; _NO_MINIMUM for a piece that drains to another tile
+    linked: Array  #: pieces that continue in another tile...
+    targets: Array  #: ...at these positions
+
+
+@stage("Finding basins")
+def find_basins(space: Space, relief: Field, offsets: Array) -> Labeling:
+    """Label the basins of a float32 relief, in which NaN is outside."""
+    descent = find_descent(space, relief, offsets)
+    tiles, extent = space.tiles, space.grid.extent
+
+    def label_tile(tile: int, labels: Array) -> _Pieces:
+        outer = widen(tiles[tile], NEIGHBORS, extent)
+        codes, corner = descent.codes.read(outer), box_corner(relative(tiles[tile], outer))
+        has_flats = descent.flats[tile] > 0
+        routes = descent.routes.read(tiles[tile]) if has_flats else np.empty((0, 0, 0), np.uint32)
+        links = np.empty((2, (codes.size - labels.size) * (max(1, len(offsets) // 2) if has_flats else 1)), np.int64)
+        moves = np.zeros(1 << CODE_BITS, np.int32)
+        moves[: len(offsets)] = offsets @ (np.array(labels.strides) // labels.itemsize)
+        _point(codes, routes, corner, offsets, moves, labels)
+        links = links[:, : _cut_at_seams(codes, corner, offsets, box_corner(outer), extent, labels, links)]
+        _shorten(labels.reshape(-1).view(np.uint32))
+        minima = np.empty(labels.size, np.int64)
+        minima = minima[: _number_roots(codes, corner, box_corner(outer), extent, labels, minima)].copy()
+        areas = np.zeros(len(minima) + 1, np.int64)
+        _inherit(labels.reshape(-1), areas)
+        return _Pieces(areas[1:], minima, labels.reshape(-1)[links[0]], links[1].copy())
+
+    labels, pieces = space.update(space.blank(np.int32), label_tile)
+    if len(pieces) == 1:
+        return Labeling(labels, np.append(0, pieces[0].areas))
+    return _join(space, labels, pieces)
+
+
+def _join(space: Space, labels: Field, pieces: list[_Pieces]) -> Labeling:
+    starts = np.cumsum([0, *(len(piece.areas) for piece in pieces)])
+    space.require(_BYTES_PER_PIECE * starts[-1], f"Joining {starts[-1]:,} pieces of basins")
+    parents = np.arange(starts[-1])
+    for start, piece in zip(starts, pieces, strict=False):
+        beyond = starts[space.tile_indices(piece.targets)] + labels.take(piece.targets)
+        _unite_all(parents, start + piece.linked - 1, beyond - 1)
+    minima = np.concatenate([piece.minima for piece in pieces])
+    areas = np.concatenate([piece.areas for piece in pieces])
+    _collect(parents, minima, areas)
+    roots = np.flatnonzero(parents == np.arange(len(parents)))
+    roots = roots[np.argsort(minima[roots], kind="stable")]
+    ids = np.empty(len(parents), np.int32)
+    ids[roots] = np.arange(1, len(roots) + 1)
+    ids = ids[parents]
+
+    def renumber(tile: int, values: Array) -> None:
+        look_up(np.append(np.int32(0), ids[starts[tile] : starts[tile + 1]]), values, values)
+
+    return Labeling(space.update(labels, renumber)[0], np.append(0, areas[roots]))
+
+
+def find_components(space: Space, inside: Field, offsets: Array) -> Labeling:
+    """Label the connected parts of a boolean field: they are the basins of a flat relief."""
+    flat = MappedField(lambda mask: np.where(mask, np.float32(0), np.float32("nan")), inside, dtype=np.float32)
+    return find_basins(space, flat, offsets)
+
+
+def adopt_basins(space: Space, given: Field, relief: Field) -> Labeling:
+    """Renumber the user's partition 1..n in the order of its labels, leaving out 0 and what is outside the relief."""
+    inside = MappedField(lambda ids, heights: np.where(np.isnan(heights), 0, ids), given, relief, dtype=given.dtype)
+    ids = np.unique(np.concatenate([[0], *space.gather(_distinct, inside)]))
+    if ids[0] < 0 or np.any(ids != np.floor(ids)):
+        raise InputError(
+            "basins must be a label image: whole numbers, 0 outside. It has negative or fractional values."
+        )
+    labels = space.compute(ids.searchsorted, inside, dtype=np.int32)
+    areas = label_sums(space, labels, len(ids) - 1)
+    areas[0] = 0
+    return Labeling(labels, areas)
+
+
+def _distinct(values: Array) -> Array:
+    values = values.reshape(-1)
+    return np.unique(values[np.append(True, values[1:] != values[:-1])])
+
+
+@kernel
+def _point(codes: Array, routes: Array, corner: Triple, offsets: Array, moves: Array, labels: Array) -> None:
+    """Write the index of each pixel's parent. The pixels of a flat minimum lead to its first one."""
+    depth, height, width = labels.shape
+    parents, code_at, route_at, size = labels.ravel(), codes.ravel(), routes.ravel(), np.uint64(width)
+    for z in range(depth):
+        for y in range(height):
+            start, flats = (z * height + y) * width, np.uint8(0)
+            row = ((z + corner[0]) * codes.shape[1] + y + corner[1]) * codes.shape[2] + corner[2]
+            here, out = np.uint64(row), np.uint64(start)
+            for x in range(size if len(routes) else np.uint64(0)):
+                route, code = route_at[out + x], code_at[here + x]
+                code_at[here + x] = code = np.uint8(route & ((1 << CODE_BITS) - 1)) if route else code
+                flats |= np.uint8(code == FLAT)
+            for x in range(size):
+                parents[out + x] = start + np.int64(x) + moves[code_at[here + x]]
+            if not flats:
+                continue
+            run, was_flat = start, False
+            for x in range(size):
+                if code_at[here + x] == FLAT:
+                    parents[out + x] = run = run if was_flat else start + np.int64(x)
+                was_flat = code_at[here + x] == FLAT
+            for k in range(
+                len(offsets) // 2 - 1
+            ):  # the earlier rows; two runs need joining only where they first touch
+                dz, dy, dx = offsets[k, 0], offsets[k, 1], offsets[k, 2]
+                if z + dz >= 0 and 0 <= y + dy < height:
+                    there, touched = row + (dz * codes.shape[1] + dy) * codes.shape[2] + dx, False
+                    for i in range(max(0, -dx), min(width, width - dx)):
+                        touches = (code_at[np.uint64(row + i)] == FLAT) & (code_at[np.uint64(there + i)] == FLAT)
+                        if touches > touched:
+                            unite(parents, start + i, start + i + moves[k])
+                        touched = touches
+
+
+@kernel
+def _cut_at_seams(
+    codes: Array, corner: Triple, offsets: Array, origin: Triple, extent: Triple, labels: Array, links: Array
+) -> int:
+    """Make a root of each pixel that drains to another tile; list those, and flat minima that cross a seam."""
+    depth, height, width = labels.shape
+    count = 0
+    for z in range(depth):
+        for y in range(height):
+            on_face = (z == 0 or z == depth - 1) and len(codes) > depth
+            on_face |= (y == 0 or y == height - 1) and codes.shape[1] > height
+            for x in range(0, width, 1 if on_face else max(1, width - 1)):
+                code: Integer = np.int64(codes[z + corner[0], y + corner[1], x + corner[2]])
+                first, stop = (len(offsets) // 2, len(offsets)) if code == FLAT else (code, min(code + 1, len(offsets)))
+                for k in range(first, stop):
+                    nz, ny, nx = z + offsets[k, 0], y + offsets[k, 1], x + offsets[k, 2]
+                    if 0 <= nz < depth and 0 <= ny < height and 0 <= nx < width:
+                        continue
+                    nz, ny, nx = nz + corner[0], ny + corner[1], nx + corner[2]
+                    index = (z * height + y) * width + x
+                    if code != FLAT:
+                        labels[z, y, x] = index
+                    elif not (nz < len(codes) and 0 <= ny < codes.shape[1] and 0 <= nx < codes.shape[2]):
+                        continue
+                    if code != FLAT or codes[nz, ny, nx] == FLAT:
+                        links[0, count] = index
+                        links[1, count] = ((nz + origin[0]) * extent[1] + ny + origin[1]) * extent[2] + nx + origin[2]
+                        count += 1
+    return count
+
+
+@kernel
+def _shorten(parents: Array) -> None:
+    """Bring nearly every pixel next to its root by sweeps without branches, which cost less than following paths."""
+    last = np.uint64(len(parents) - 1)
+    for i in range(np.uint64(len(parents))):
+        parents[i] = parents[parents[i]]
+    for i in range(np.uint64(len(parents))):
+        parents[last - i] = parents[parents[parents[last - i]]]
+
+
+@kernel
+def _number_roots(codes: Array, corner: Triple, origin: Triple, extent: Triple, labels: Array, minima: Array) -> int:
+    """Replace each root's pointer by the complement of its label."""
+    depth, height, width = labels.shape
+    count = 0
+    for z in range(depth):
+        for y in range(height):
+            start, row = (z * height + y) * width, labels[z, y]
+            nz, ny = z + corner[0], y + corner[1]
+            for x in range(width):
+                if row[x] != start + x:
+                    continue
+                code = codes[nz, ny, x + corner[2]]
+                if code == OUTSIDE:
+                    row[x] = ~0
+                    continue
+                position = ((nz + origin[0]) * extent[1] + ny + origin[1]) * extent[2] + x + corner[2] + origin[2]
+                minima[count] = position if code in (FLAT, PIT) else _NO_MINIMUM
+                count += 1
+                row[x] = ~count
+    return count
+
+
+@kernel
+def _inherit(labels: Array, areas: Array) -> None:
+    """Give each pixel its root's label, and count the pixels."""
+    for i in range(len(labels)):
+        label = labels[i]
+        if label >= 0:
+            node = label
+            label = labels[np.uint32(node)]
+            if label >= 0:
+                while label >= 0:
+                    label = labels[np.uint32(label)]
+                while node >= 0:  # no path is walked twice
+                    following = labels[np.uint32(node)]
+                    labels[np.uint32(node)] = label
+                    node = following
+            labels[i] = label
+        areas[np.uint32(~label)] += 1
+    for i in range(len(labels)):
+        labels[i] = ~labels[i]
+
+
+@kernel
+def _unite_all(parents: Array, first: Array, second: Array) -> None:
+    for i in range(len(first)):
+        unite(parents, first[i], second[i])
+
+
+@kernel
+def _collect(parents: Array, minima: Array, areas: Array) -> None:
+    """Point each piece at its root, which precedes it, and gather minima and areas there."""
+    for piece in range(len(parents)):
+        root = parents[piece] = parents[parents[piece]]
+        if root != piece:
+            minima[root] = min(minima[root], minima[piece])
+            areas[root] += areas[piece]

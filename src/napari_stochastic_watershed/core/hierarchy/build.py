@@ -1,0 +1,184 @@
+"""From a relief to its hierarchy."""
+
+import math
+import zlib
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from ..feedback import InputError, stage
+from ..tiles.fields import Field, MappedField, UserField, channel_fields
+from ..tiles.grid import Array, Grid, Spacing, as_array
+from ..tiles.reductions import Range, rescaled, value_range
+from ..tiles.space import Space
+from .basins import adopt_basins, find_basins
+from .graph import LENGTH, TOTAL, basin_pairs, border_one, find_pass_forest, pass_values
+from .hierarchy import Hierarchy
+from .linkage import average_linkage
+from .partition import Partition, require_tables
+from .tree import spanning_forest
+
+Dissimilarity = Literal["pass", "mean", "average", "color"]
+DISSIMILARITIES = {
+    "pass": "Lowest pass",
+    "mean": "Mean height",
+    "average": "Average linkage",
+    "color": "Color distance",
+}
+
+BYTES_PER_PIXEL = 14
+_LARGEST_COPY = 1 << 26
+
+
+def build_hierarchy(
+    relief: Any,
+    *,
+    spacing: Spacing = None,
+    mask: Any = None,
+    connectivity: int = 1,
+    dissimilarity: Dissimilarity = "pass",
+    basins: Any = None,
+    image: Any = None,
+    channel_axis: int = -1,
+) -> Hierarchy:
+    """Build the watershed hierarchy of a relief.
+
+    Parameters
+    ----------
+    relief : 2D or 3D array
+        High on contours. What is not finite is outside the mask. Computed on as float32.
+    spacing : float or one float for each axis, optional
+        The size of a pixel. All lengths and sizes in later steps are in its units.
+    mask : array of the relief's shape, optional
+        Only pixels where it is not 0 take part. Its connected parts never merge.
+    connectivity : int
+        1 for neighbors across faces only; the number of axes for all neighbors.
+    dissimilarity : {"pass", "mean", "average", "color"}
+        The weight of a border: its lowest pass; the mean along it; that mean, recomputed after every merge; or the
+        distance between the mean colors of its two basins in `image`.
+    basins : label image, optional
+        A fine partition to use in place of the relief's own basins; 0 is outside.
+    image : array, optional
+        For "color": the relief's shape, with or without a channel axis at `channel_axis`.
+
+    Examples
+    --------
+    >>> hierarchy = build_hierarchy([[0, 5, 1, 9, 2]])
+    >>> hierarchy.weights
+    array([5., 9.])
+    >>> hierarchy.cut(regions=2)
+    array([[1, 1, 1, 1, 2]], dtype=int32)
+    """
+    relief = as_array(relief, "relief")
+    grid = Grid.of(relief.shape, spacing)
+    space = Space(grid)
+    space.require_pixels(BYTES_PER_PIXEL)
+    colors: Sequence[Field] = ()
+    if image is not None:
+        image = as_array(image)
+        colors = channel_fields(image, grid, channel_axis if image.ndim > relief.ndim else None)
+    given = None if basins is None else UserField.checked(basins, grid, "basins")
+    inside = None if mask is None else UserField.checked(mask, grid, "mask")
+    if given is not None:
+        inside = given if inside is None else MappedField(np.logical_and, inside, given, dtype=bool)
+    held, heights, unit = _hold_relief(space, relief, inside)
+    partition = find_partition(space, held, heights, connectivity, unit=unit, given=given)
+    return link_partition(partition, dissimilarity, colors)
+
+
+def masked(relief: Field, inside: Field) -> Field:
+    """The relief with NaN outside the mask."""
+    outside = np.float32("nan")
+    return MappedField(
+        lambda values, mask: np.where(abs(mask) > 0, values, outside), relief, inside, dtype=relief.dtype
+    )
+
+
+def _hold_relief(space: Space, relief: Any, inside: Field | None) -> tuple[Callable[[], Field], Range, float]:
+    """Bring the relief to float32 with NaN outside, safe from later edits of the caller's array."""
+    field: Field = UserField(relief, space.grid)
+    if not isinstance(relief, np.ndarray):
+        field = space.keep(field)
+    if inside is not None:
+        field = masked(MappedField(np.asarray, field, dtype=np.result_type(field.dtype, np.float32)), inside)
+    heights = value_range(space, field)
+    if field.dtype == np.float32 and heights.finite:
+        if space.grid.size > _LARGEST_COPY and inside is None and isinstance(relief, np.ndarray):
+            return _borrow(space, relief), heights, 1.0
+        kept = space.keep(field)
+        return lambda: kept, heights, 1.0
+    origin, unit = 0.0, 1.0
+    if not np.can_cast(field.dtype, np.float32):  # a power of two as the unit rounds nothing
+        origin, unit = heights.low, 2.0 ** (math.frexp(heights.span)[1] - 1)
+    kept = space.keep(rescaled(field, origin, unit))
+    low, high = (float(np.float32((value - origin) / unit)) for value in heights[:2])
+    return lambda: kept, Range(low, high, heights.finite), unit
+
+
+def _borrow(space: Space, relief: Array) -> Callable[[], Field]:
+    """A copy of a large relief would take a third of all the memory, so only check that it stays as it is."""
+    field = UserField(relief, space.grid)
+    fingerprint = space.gather(zlib.crc32, field)
+
+    def unchanged() -> Field:
+        if space.gather(zlib.crc32, field) != fingerprint:
+            raise InputError("The relief was changed after its hierarchy was built. Build again, from a copy.")
+        return field
+
+    return unchanged
+
+
+def find_partition(
+    space: Space,
+    relief: Callable[[], Field],
+    heights: Range,
+    connectivity: int,
+    *,
+    unit: float = 1.0,
+    given: Field | None = None,
+) -> Partition:
+    offsets, field = space.grid.neighbors(connectivity), relief()
+    basins = find_basins(space, field, offsets) if given is None else adopt_basins(space, given, field)
+    return Partition(space, basins, relief, heights, unit, offsets)
+
+
+def link_partition(partition: Partition, dissimilarity: Dissimilarity, colors: Sequence[Field] = ()) -> Hierarchy:
+    """Weigh the borders between basins, and keep their spanning forest."""
+    if dissimilarity not in get_args(Dissimilarity):
+        raise InputError(f"dissimilarity is {dissimilarity!r}. Use one of {', '.join(get_args(Dissimilarity))}.")
+    if dissimilarity == "color" and not colors:
+        raise InputError('The "color" dissimilarity compares mean colors. Pass the image as `image=`.')
+    space, heights, count = partition.space, partition.heights, partition.count
+    require_tables(space, count, whole_graph=False)
+    if dissimilarity == "pass":
+        forest = find_pass_forest(space, partition.basins, partition.relief(), partition.offsets)
+        return Hierarchy(partition, forest, (pass_values(forest) - heights.low) * partition.unit, above_floors=True)
+    borders = partition.borders
+    with stage("Merging regions"):
+        if dissimilarity == "color":
+            weights = _color_distances(partition, colors)
+        elif dissimilarity == "mean":
+            weights = borders[:, TOTAL] / borders[:, LENGTH]
+        if dissimilarity == "average":
+            kept, weights = average_linkage(borders, count)
+        else:
+            order = np.argsort(weights, kind="stable")
+            kept = order[spanning_forest(basin_pairs(borders)[order])]
+            weights = weights[kept]
+    if dissimilarity != "color":
+        weights *= heights.span * partition.unit / border_one(space, partition.offsets)
+    return Hierarchy(partition, borders[kept, :TOTAL], weights, above_floors=dissimilarity != "color")
+
+
+def _color_distances(partition: Partition, colors: Sequence[Field]) -> Array:
+    values = value_range(partition.space, *colors)
+    pairs = basin_pairs(partition.borders)
+    squares = np.zeros(len(pairs))
+    for color in colors:
+        counts = partition.areas
+        if not values.finite:
+            counts = partition.sums(MappedField(np.isfinite, color, dtype=np.float32))
+        means = partition.sums(rescaled(color, values.low, values.span)) / np.maximum(counts, 1)
+        squares += (means[pairs[:, 0]] - means[pairs[:, 1]]) ** 2
+    return np.sqrt(squares) * values.span

@@ -1,0 +1,199 @@
+"""The region graph: a table with a row for each border between two basins.
+
+Its int64 columns:
+
+PAIR    the two basin ids, as two int32
+HEIGHT  the pass: the least (higher value, lower value) of a pixel pair across the border, as a sortable key
+PLACE   where the first such pair lies. (HEIGHT, PLACE) is the total order that settles all ties
+TOTAL   if asked for: the fixed-point sum of the higher values along the border...
+LENGTH  ...and the number of pixel pairs
+"""
+
+import numpy as np
+
+from ..feedback import stage
+from ..jit import inline, kernel
+from ..tiles.fields import Field, box_corner, box_shape, relative, widen
+from ..tiles.grid import Array, Triple
+from ..tiles.reductions import Range, fixed_point_one
+from ..tiles.space import Space
+from .basins import Labeling
+from .descent import NEIGHBORS
+from .sorting import row_order, take_rows
+from .tree import spanning_forest
+
+PAIR, HEIGHT, PLACE, TOTAL, LENGTH = range(5)
+
+_ROWS_PER_BASIN = 16
+
+
+def basin_pairs(borders: Array) -> Array:
+    """(m, 2) int32."""
+    return np.ascontiguousarray(borders[:, PAIR]).view(np.int32).reshape(-1, 2)
+
+
+def pass_values(borders: Array) -> Array:
+    """The relief at each border's pass."""
+    key = (borders[:, HEIGHT] >> 32).astype(np.int32)
+    return (key ^ ((key >> 31) & 0x7FFFFFFF)).view(np.float32).astype(np.float64)
+
+
+def pass_pixels(borders: Array, extent: Triple, offsets: Array) -> Array:
+    """(m, 2) flat positions of the pixels on either side of each pass."""
+    forward = _forward(offsets)
+    rest, x = np.divmod(borders[:, PLACE], extent[2])
+    line, k = np.divmod(rest, len(forward))
+    first = line * extent[2] + x
+    return np.stack([first, first + forward[k] @ (extent[1] * extent[2], extent[2], 1)], axis=1)
+
+
+def border_one(space: Space, offsets: Array) -> float:
+    """What stands for the relief's whole range in TOTAL."""
+    return fixed_point_one(space.grid.size * len(offsets))
+
+
+@stage("Finding borders")
+def find_pass_forest(space: Space, basins: Labeling, relief: Field, offsets: Array) -> Array:
+    """The borders of the minimum spanning forest, in order. What a tile's own forest rejects is never among them."""
+    scan = _Scan(space, basins, relief, offsets)
+    forests = space.map(lambda tile: _lightest_forest(scan(tile)))
+    return forests[0] if len(forests) == 1 else _lightest_forest(_concatenate(forests))
+
+
+@stage("Finding borders")
+def find_borders(space: Space, basins: Labeling, relief: Field, offsets: Array, heights: Range) -> Array:
+    """Every border once, with its sums, in the order of the passes."""
+    scan = _Scan(space, basins, relief, offsets, heights)
+    parts = space.map(lambda tile: _one_row_each(scan(tile)))
+    borders = parts[0] if len(parts) == 1 else _one_row_each(_concatenate(parts))
+    return take_rows(borders, row_order(borders, range(HEIGHT, PLACE + 1)))
+
+
+def _concatenate(parts: list[Array]) -> Array:
+    """Empties the list, so that the parts are freed before the whole is sorted."""
+    joined = np.concatenate(parts)
+    parts.clear()
+    return joined
+
+
+def _lightest_forest(borders: Array) -> Array:
+    order = row_order(borders, range(HEIGHT, PLACE + 1))
+    return take_rows(borders, order[spanning_forest(take_rows(basin_pairs(borders), order))])
+
+
+def _one_row_each(borders: Array) -> Array:
+    borders = take_rows(borders, row_order(borders, range(PAIR, PLACE + 1)))
+    firsts = np.flatnonzero(np.diff(borders[:, PAIR], prepend=-1))
+    merged = borders.take(firsts, axis=0)
+    merged[:, TOTAL:] = np.add.reduceat(borders[:, TOTAL:], firsts, axis=0)
+    return merged
+
+
+def _forward(offsets: Array) -> Array:
+    return offsets[len(offsets) // 2 :]
+
+
+class _Scan:
+    """The task that lists a tile's borders, some more than once. With `heights`, it also sums along them."""
+
+    def __init__(
+        self, space: Space, basins: Labeling, relief: Field, offsets: Array, heights: Range | None = None
+    ) -> None:
+        self.tiles, self.labels, self.relief, self.forward = space.tiles, basins.labels, relief, _forward(offsets)
+        self.density = len(basins.areas) / space.grid.size
+        self.columns = TOTAL if heights is None else LENGTH + 1
+        self.scale = (0.0, 1.0, 0.0) if heights is None else (heights.low, heights.span, border_one(space, offsets))
+
+    def __call__(self, tile: int) -> Array:
+        extent = self.labels.extent
+        outer = widen(self.tiles[tile], NEIGHBORS, extent)
+        inner = relative(self.tiles[tile], outer)
+        shape = box_shape(inner)
+        labels, relief = self.labels.read(outer), self.relief.read(outer)
+        geometry = box_corner(inner), shape, box_corner(outer), extent, self.forward
+        recent = np.zeros(1 << min(20, max(13, (shape[1] * shape[2]).bit_length())), np.uint32)
+        crossings = np.empty(shape[2] + 1, np.uint32)
+        # Generous, since pages that stay untouched cost nothing, and growing the table costs a copy.
+        rows = int(labels.size * min(_ROWS_PER_BASIN * self.density, len(self.forward))) + shape[2] * len(self.forward)
+        borders = np.empty((rows + 1, self.columns), np.int64)
+        borders[0] = -1  # what an empty slot of `recent` points to
+        line, count = 0, 1
+        while True:
+            line, count = _scan(labels, relief, *geometry, self.scale, line, count, recent, crossings, borders)
+            if line == shape[0] * shape[1]:
+                return borders[1:count]
+            borders.resize((2 * len(borders), self.columns), refcheck=False)
+
+
+@inline
+def _key(value: float) -> int:
+    bits = np.int64(np.float32(value + np.float32(0)).view(np.int32))
+    return int(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+@kernel
+def _scan(
+    labels: Array,
+    relief: Array,
+    corner: Triple,
+    shape: Triple,
+    origin: Triple,
+    extent: Triple,
+    forward: Array,
+    scale: tuple[float, float, float],
+    first_line: int,
+    count: int,
+    recent: Array,
+    crossings: Array,
+    borders: Array,
+) -> tuple[int, int]:
+    """Scan rows until `borders` may overflow; return the next row and the count.
+
+    `recent` is a two-way cache from a pair of basins to its row. A border that drops out of it just gets a second row.
+    """
+    depth, height, width = labels.shape
+    ids, heights, slots = labels.ravel(), relief.ravel(), np.uint64(len(recent) - 1)
+    for line in range(first_line, shape[0] * shape[1]):
+        if count + shape[2] * len(forward) > len(borders):
+            return line, count
+        z, y = corner[0] + line // shape[1], corner[1] + line % shape[1]
+        for k in range(len(forward)):
+            dz, dy, dx = forward[k, 0], forward[k, 1], forward[k, 2]
+            if not (z + dz < depth and 0 <= y + dy < height):
+                continue
+            begin, end = max(corner[2], -dx), min(corner[2] + shape[2], width - dx)
+            here = np.uint64((z * height + y) * width + begin)
+            there = np.uint64(((z + dz) * height + y + dy) * width + begin + dx)
+            place = (((z + origin[0]) * extent[1] + y + origin[1]) * len(forward) + k) * extent[2] + begin + origin[2]
+            found = np.uint64(0)
+            for x in range(np.uint64(end - begin)):  # no branch here: borders come too irregularly to predict
+                crossings[found] = x
+                found += np.uint64(ids[here + x] != ids[there + x])
+            for i in range(found):
+                at = np.uint64(crossings[i])
+                a, b = np.int64(ids[here + at]), np.int64(ids[there + at])
+                if min(a, b) == 0:
+                    continue
+                pair = max(a, b) << 32 | min(a, b)
+                first, second = _key(heights[here + at]), _key(heights[there + at])
+                key = (max(first, second) << 32) + min(first, second) + (1 << 31)
+                slot = (np.uint64(pair) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(40)) & slots
+                row = recent[slot]
+                if borders[row, PAIR] != pair:
+                    other = slot ^ np.uint64(1)
+                    evicted, row = row, recent[other]
+                    if borders[row, PAIR] != pair:
+                        row = np.uint32(count)
+                        count += 1
+                        borders[row, PAIR], borders[row, HEIGHT] = pair, key + 1
+                        if scale[2]:
+                            borders[row, TOTAL] = borders[row, LENGTH] = 0
+                    recent[slot], recent[other] = row, evicted
+                known = borders[row, HEIGHT]
+                borders[row, PLACE] ^= (borders[row, PLACE] ^ (place + np.int64(at))) & -np.int64(key < known)
+                borders[row, HEIGHT] = min(key, known)
+                if scale[2]:
+                    share = (max(heights[here + at], heights[there + at]) - scale[0]) / scale[1]
+                    borders[row, TOTAL] += np.int64(share * scale[2] + 0.5)
+                    borders[row, LENGTH] += 1
+    return shape[0] * shape[1], count

@@ -1,0 +1,146 @@
+"""Channels brought to 0..1, and filters that keep NaN from spreading."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ..filters.coarse_grid import without_nan
+from ..filters.despeckle import Despeckled
+from ..filters.gaussian import gradient_field, smooth_field
+from ..tiles.fields import Field, MappedField
+from ..tiles.grid import Array
+from ..tiles.reductions import rescaled, value_range
+from ..tiles.space import Space
+from .noise import Noise
+from .samples import Sample, Views
+from .thresholds import some_values
+
+_NAN = np.float32("nan")
+#: Keeps the optical density of the darkest pixels finite.
+_STRAY_LIGHT = 0.15
+#: The quantile of red that counts as unstained.
+_WHITE = 0.98
+
+
+def _first_known(values: Array, fallback: Array) -> Array:
+    return np.where(np.isnan(values), fallback, values)
+
+
+def _stain(black: float, white: float, red: Array, green: Array) -> Array:
+    """Hematoxylin absorbs red and green. Eosin and blood absorb green alone, so green counts only with some red."""
+    lights = (np.clip((light - black) / (white - black or 1.0), 0, 1.5) for light in (red, green))
+    red, green = (np.log((1 + _STRAY_LIGHT) / (light + _STRAY_LIGHT)) for light in lights)
+    return (red + np.minimum(green, 3.5 * red)) / (2 * math.log(1 + 1 / _STRAY_LIGHT))
+
+
+@dataclass(frozen=True, eq=False)
+class Intensity:
+    """Float32 channels in 0..1, with NaN for missing values unless `complete`."""
+
+    space: Space
+    channels: Sequence[Field]
+    complete: bool
+
+    @classmethod
+    def of(cls, space: Space, channels: Sequence[Field]) -> "Intensity":
+        """Shift and scale all channels by their common range, so that offset and bit depth change nothing."""
+        values = value_range(space, *channels)
+        return cls(space, [rescaled(channel, values.low, values.span) for channel in channels], values.finite)
+
+    def gray(self, *, inverted: bool = False) -> "Intensity":
+        """The mean of the channels, or 1 minus that."""
+        gray = self.channels[0]
+        if len(self.channels) > 1:
+            gray = MappedField(lambda *parts: sum(parts[1:], parts[0]) / len(parts), *self.channels, dtype=np.float32)
+        return self.showing(MappedField(lambda part: 1 - part, gray, dtype=np.float32) if inverted else gray)
+
+    def showing(self, *channels: Field) -> "Intensity":
+        """Other channels, derived from these, with the same pixels missing."""
+        return replace(self, channels=channels)
+
+    @property
+    def is_color(self) -> bool:
+        """Whether the channels can be red, green and blue, with or without alpha."""
+        return len(self.channels) in (3, 4)
+
+    def stain(self) -> "Intensity":
+        """The optical density of a blue or purple nuclear stain; in an image without colors, the darkness."""
+        if not self.is_color:
+            return self.gray(inverted=True)
+        red, green = (some_values(without_nan(channel.read(self.views.box))) for channel in self.channels[:2])
+        black, white = float(np.quantile(green, 0.001)), float(np.quantile(red, _WHITE))
+        return self.showing(MappedField(partial(_stain, black, white), *self.channels[:2], dtype=np.float32))
+
+    def without_outliers(self) -> "Intensity":
+        """The gray image, clipped far outside its usual range, so that hot pixels do not outweigh all else."""
+        low, high = self.usual_range()
+        limits = np.float32(2 * low - high), np.float32(2 * high - low)
+        if low == high or (limits[0] < 0 and limits[1] > 1):
+            return self
+        return self.showing(MappedField(lambda values: values.clip(*limits), *self.gray().channels, dtype=np.float32))
+
+    def usual_range(self) -> tuple[float, float]:
+        low, high = np.quantile(some_values(self.views.window.values), [0.001, 0.999])
+        return float(low), float(high)
+
+    def opponent(self, chroma: float) -> "Intensity":
+        """Brightness, red against green, and yellow against blue, the last two times `chroma`; if it is in color."""
+        if not self.is_color:
+            return self
+
+        def mixed(*weights: float) -> Field:
+            r, g, b = map(np.float32, weights)
+            return MappedField(lambda *rgb: r * rgb[0] + g * rgb[1] + b * rgb[2], *self.channels[:3], dtype=np.float32)
+
+        return self.showing(
+            mixed(0.3, 0.6, 0.1), mixed(chroma / 2, -chroma / 2, 0), mixed(chroma / 4, chroma / 4, -chroma / 2)
+        )
+
+    @cached_property
+    def views(self) -> Views:
+        """Samples of the gray image."""
+        return Views.of(self.space, *self.gray().channels)
+
+    @cached_property
+    def noise(self) -> Noise:
+        """Of the gray image, with its hot pixels: removing them changes the character of noise."""
+        (gray,) = self.gray().channels
+        raw = gray.field if isinstance(gray, Despeckled) else gray
+        return Noise.of(Sample.of(raw.read(self.views.box), self.space.grid.steps))
+
+    def smoothed(self, sigma: float) -> Field:
+        """The smoothed gray image, as a stored field."""
+        (gray,) = self.gray().channels
+        if self.complete:
+            return smooth_field(self.space, gray, sigma)
+        return self.space.keep(self._without_missing(self._mean_of_known(gray, sigma)))
+
+    def gradient(self, sigma: float) -> Field:
+        """The gradient magnitude of all channels, as a stored field."""
+        if self.complete:
+            return gradient_field(self.space, self.channels, sigma)
+        reach = max(sigma, *(step for step in self.space.grid.steps if np.isfinite(step)), 0)
+        filled = [
+            MappedField(
+                _first_known,
+                channel,
+                self._mean_of_known(channel, reach),
+                dtype=np.float32,
+            )
+            for channel in self.channels
+        ]
+        return self.space.keep(self._without_missing(gradient_field(self.space, filled, sigma)))
+
+    def _mean_of_known(self, channel: Field, sigma: float) -> Field:
+        total = smooth_field(self.space, MappedField(np.nan_to_num, channel, dtype=np.float32), sigma)
+        weight = smooth_field(self.space, MappedField(np.isfinite, channel, dtype=np.float32), sigma)
+        return MappedField(lambda a, b: a / np.maximum(b, 1e-30), total, weight, dtype=np.float32)
+
+    def _without_missing(self, field: Field) -> Field:
+        def blank(values: Array, gray: Array) -> Array:
+            return np.where(np.isnan(gray), _NAN, values)
+
+        return MappedField(blank, field, *self.gray().channels, dtype=np.float32)

@@ -1,0 +1,21 @@
+"""How large each object is, and where."""
+
+import numpy as np
+
+from ..tiles.grid import Array
+from .measurement import MeasuredObjects, Measurement
+
+
+class SizeAndPlace(Measurement):
+    """Its area or volume, diameter and centroid"""
+
+    place = 10
+
+    def columns(self, objects: MeasuredObjects) -> dict[str, Array]:
+        grid, (ids, pixels, sums) = objects.grid, objects.moments
+        sizes, centers = pixels * grid.pixel_size, np.zeros((len(ids), len(grid.shape)))
+        for axis, total in zip(grid.axes, sums, strict=False):
+            centers[:, axis] = total / pixels * grid.spacing[axis]
+        placed = zip(objects.axes, (centers @ objects.directions + objects.origin).T, strict=True)
+        table = {"volume" if grid.ndim == 3 else "area": sizes, "diameter": grid.diameter(sizes)}
+        return table | {f"centroid_{axis}": column for axis, column in placed}

@@ -1,0 +1,81 @@
+"""What a relief is, and computing one by itself."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar, Literal, Self
+
+from ..context import Context
+from ..feedback import InputError, stage
+from ..hierarchy.build import BYTES_PER_PIXEL
+from ..settings import Amount, Auto, Part, setting
+from ..tiles.fields import Field, channel_fields
+from ..tiles.grid import Array, Grid, Spacing, as_array, spatial_shape
+from ..tiles.space import Space
+
+Metric = Literal["F1", "variation of information", "covering", "mean IoU"]
+
+
+class Relief(Part):
+    """How an image becomes a landscape. In `resolve` and `compute`, the context holds the object size."""
+
+    #: Whether it is NaN on a background between the objects.
+    has_background: ClassVar[bool] = False
+    #: Whether it makes use of several channels, and does not just take their mean.
+    uses_channels: ClassVar[bool] = False
+    #: By which its results are compared with true labels.
+    metric: ClassVar[Metric]
+
+    sigma: Amount | Auto = setting("auto", "Smoothing", "More of it hides noise, and fine contours too.", unit="length")
+
+    @abstractmethod
+    def object_size(self, context: Context) -> float:
+        """An estimate of the objects' diameter."""
+
+    @abstractmethod
+    def resolve(self, context: Context) -> Self:
+        """With a number for every "auto"."""
+
+    @abstractmethod
+    def compute(self, context: Context) -> Field: ...
+
+    def for_samples(self) -> Self | None:
+        """What gives as many basins on a small sample; None if a sample cannot tell."""
+        return None if self.has_background else self
+
+    def is_dark(self, guess: bool) -> bool:
+        """Whether the objects are darker than their surroundings; the guess, if it does not know."""
+        return guess
+
+
+def compute_relief(
+    image: Any,
+    kind: str = "edges",
+    *,
+    sigma: float | Auto = "auto",
+    spacing: Spacing = None,
+    channel_axis: int | None = None,
+    **options: Any,
+) -> Array:
+    """Turn an image into a float32 relief that is high on contours. The image's offset and bit depth change nothing.
+
+    Parameters
+    ----------
+    kind : {"edges", "bright-membranes", "dark-membranes", "objects"}
+        "objects" is NaN on the background, which `build_hierarchy` takes as outside the mask.
+    sigma : float
+        The smoothing, in the units of `spacing`.
+    channel_axis : int, optional
+        "edges" takes Di Zenzo's gradient of the channels; the others take their mean.
+    **options
+        The kind's other settings in a recipe.
+    """
+    if kind not in Relief.kinds:
+        raise InputError(f"There is no relief {kind!r}. Use one of {', '.join(Relief.kinds)}.")
+    relief = Relief.kinds[kind](kind=kind, sigma=sigma, **options)
+    image = as_array(image)
+    space = Space(Grid.of(spatial_shape(image.shape, channel_axis), spacing))
+    space.require_pixels(BYTES_PER_PIXEL)
+    with stage("Computing the relief"):
+        context = Context(space, channel_fields(image, space.grid, channel_axis))
+        context = replace(context, object_size=relief.object_size(context))
+        return space.result(relief.resolve(context).compute(context))
