@@ -9,6 +9,7 @@ folder.
 
 import argparse
 import gc
+import threading
 import time
 
 import images
@@ -55,12 +56,16 @@ def spin(seconds):
     loop.exec()
 
 
+def jobs_threads():
+    return [thread for thread in threading.enumerate() if thread.name.endswith("-jobs")]
+
+
 def until_shown(dock, action):
     """The seconds until the result of an action is in the layers; NaN if there is nothing to show."""
-    loop, end, former = QEventLoop(), [], dock.segmentation and dock.segmentation.result
+    loop, end, former = QEventLoop(), [], dock.work.result
 
     def check():
-        if dock.segmentation.result is not former:
+        if dock.work.result is not former:
             end.append(time.perf_counter())
             loop.quit()
 
@@ -68,9 +73,9 @@ def until_shown(dock, action):
     action()
     if not dock.status.busy:
         return np.nan
-    dock.segmentation.changed.connect(check)
+    dock.work.changed.connect(check)
     loop.exec()
-    dock.segmentation.changed.disconnect(check)
+    dock.work.changed.disconnect(check)
     return end[0] - start
 
 
@@ -82,25 +87,25 @@ def measure(viewer, dock, watch, preset, shape):
     image = viewer.add_image(CASES[preset](shape), axis_labels=list("zyx"[-len(shape) :]))
     dock.use_recipe(Recipe.preset(preset))
     spin(0.2)
-    dock.window().setUpdatesEnabled(False)  # drawing in software takes longer than all the rest
+    dock.native.window().setUpdatesEnabled(False)  # drawing in software takes longer than all the rest
     watch.seconds.clear()
     beats, heart = [time.perf_counter()], QTimer()
     heart.timeout.connect(lambda: beats.append(time.perf_counter()))
     heart.start(2)
     until_shown(dock, watch.wrap("plugin", dock.run))
-    while not (dock.workspace.side_runner.is_idle and dock.workspace.runner.is_idle):
+    while jobs_threads():
         spin(0.1)
     heart.stop()
     first = watch.longest("plugin"), watch.longest("napari"), f"{1000 * np.diff(beats).max():.0f}"
-    objects, slider, editor = dock.segmentation.result.objects, dock.cut.slider, dock.corrections.editor
+    objects, slider, editor = dock.work.result.objects, dock.level_panel.handle, dock.corrections.editor
 
     def slide(places):
         ticks = np.linspace(*places, MOVES).round().astype(int).tolist()
         return [until_shown(dock, lambda tick=tick: slider.setValue(tick)) for tick in ticks]
 
     moves = slide((20, slider.maximum() - 20))
-    until_shown(dock, dock.cut.reset.click)
-    labels, middle = dock.segmentation.display.labels.layer.data, viewer.dims.current_step[:-2]
+    until_shown(dock, dock.reset.clicked.emit)
+    labels, middle = dock.labels_layer.data, viewer.dims.current_step[:-2]
     pixels = np.argwhere(labels[middle])
     clicks = []
     for tool in "delete", "lock", "new":
@@ -110,8 +115,16 @@ def measure(viewer, dock, watch, preset, shape):
     corrected = slide((20, slider.maximum() - 20))
     spin(0.8)
     times = map(milliseconds, (moves, clicks, corrected))
-    row(size_name(shape), preset, f"{objects:,}", f"{dock.cut.levels.most:,}", *times, watch.longest("plugin"), *first)
-    dock.window().setUpdatesEnabled(True)
+    row(
+        size_name(shape),
+        preset,
+        f"{objects:,}",
+        f"{dock.level_panel.levels.most:,}",
+        *times,
+        watch.longest("plugin"),
+        *first,
+    )
+    dock.native.window().setUpdatesEnabled(True)
     viewer.layers.clear()
     spin(0.05)
     gc.collect()

@@ -52,7 +52,7 @@ def measure(viewer, dock, feature, image):
 if __name__ == "__main__":
     viewer = napari.Viewer()
     dock = viewer.window.add_plugin_dock_widget("napari-stochastic-watershed", "Segment")[1]
-    dock.window().setUpdatesEnabled(False)  # drawing in software takes longer than all the rest
+    dock.native.window().setUpdatesEnabled(False)  # drawing in software takes longer than all the rest
     print(hardware())
     header("Python / command / dock", *map(size_name, SHAPES))
     for feature, make in SCENES.items():

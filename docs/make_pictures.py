@@ -13,9 +13,8 @@ from qtpy.QtWidgets import QApplication
 from napari_stochastic_watershed.plugin.demo import show_demo
 from napari_stochastic_watershed.plugin.widgets.build import BuildHierarchyWidget
 from napari_stochastic_watershed.plugin.widgets.color import ColorSegmentationWidget
-from napari_stochastic_watershed.plugin.widgets.reevaluation import ChainedReevaluationWidget
+from napari_stochastic_watershed.plugin.widgets.reevaluation import StochasticStrengthWidget
 from napari_stochastic_watershed.plugin.widgets.segment import open_segment_dock
-from napari_stochastic_watershed.workflow.recipe import GermsStep, MinimumSizeStep, Regions
 
 FOLDER = Path(__file__).parent / "images"
 PLUGIN = "napari-stochastic-watershed"
@@ -30,17 +29,12 @@ def settle(widget):
         raise RuntimeError(widget.status.error)
 
 
-def choose(box, title):
-    box.native.setCurrentText(title)
-    box.native.activated.emit(box.native.currentIndex())
-
-
 def save(viewer, widget, name, *, whole=False):
     """Without napari's own panels at the left, unless `whole`."""
     settle(widget)
     picture = PIL.Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
     if not whole:
-        canvas, ratio = widget.window().centralWidget().geometry(), widget.devicePixelRatioF()
+        canvas, ratio = widget.native.window().centralWidget().geometry(), widget.native.devicePixelRatioF()
         left, top, bottom = (round(ratio * at) for at in (canvas.left() + 8, canvas.top(), canvas.bottom()))
         picture = picture.crop((left, top, picture.width, bottom))
     picture.quantize(256, PIL.Image.Quantize.FASTOCTREE).save(FOLDER / f"{name}.png", optimize=True)
@@ -48,7 +42,7 @@ def save(viewer, widget, name, *, whole=False):
 
 def start(viewer, sample, kind=None, title=""):
     viewer.window.remove_dock_widget("all")
-    viewer.dims.ndisplay = 2
+    viewer.dims.ndisplay, viewer.canvas.grid.enabled = 2, False
     viewer.layers.clear()
     viewer.open_sample(PLUGIN, sample)
     return open_segment_dock(viewer) if kind is None else add_dock(viewer, kind, title)
@@ -75,7 +69,8 @@ def main():
     viewer.fit_to_view()
     save(viewer, segment, "segment", whole=True)
 
-    segment.cut.step(-8)
+    segment.level.value = 0.9
+    settle(segment)
     editor = segment.corrections.editor
     editor.review_next()
     settle(segment)
@@ -86,9 +81,8 @@ def main():
     save(viewer, segment, "review")
 
     segment = start(viewer, "cells_2d")
-    choose(segment.source.layers.box, "membranes")
-    choose(segment.subject.preset, "Cells, bright membranes")
-    choose(segment.subject.nuclei, "nuclei")
+    segment.image.value = viewer.layers["membranes"]
+    segment.preset.value, segment.nuclei.value = "bright-membranes", "nuclei"
     run(viewer, segment)
     save(viewer, segment, "cells")
 
@@ -97,13 +91,19 @@ def main():
     run(viewer, segment)
     save(viewer, segment, "volume")
 
-    build = start(viewer, "stained_tissue", BuildHierarchyWidget, "Build hierarchy")
+    build = start(viewer, "nuclei_2d", BuildHierarchyWidget, "Build hierarchy")
     run(viewer, build)
-    chain = add_dock(viewer, ChainedReevaluationWidget, "Chained reevaluation")
-    chain.set_steps((MinimumSizeStep(size=10.0), GermsStep(count=2000, measure="volume", gamma=2.0)))
-    run(viewer, chain)
-    chain.cut.set_level(Regions(count=50))
-    save(viewer, chain, "chain")
+    germs = add_dock(viewer, StochasticStrengthWidget, "Stochastic strength")
+    germs.level.value = 60
+    run(viewer, germs)
+    for control, value in (germs.measure, "volume"), (germs.radius, 2):
+        germs.keep_button.clicked.emit()
+        control.value = value
+        settle(germs)
+    germs.side_by_side.value = True
+    build.work.outputs.strength.layer.visible = False
+    viewer.fit_to_view()
+    save(viewer, germs, "compare")
 
     color = start(viewer, "stained_tissue", ColorSegmentationWidget, "Color segmentation")
     run(viewer, color)

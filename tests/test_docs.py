@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from napari_stochastic_watershed.core.steps.chain import Step
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RELEASED = sorted((ROOT / "tests" / "released" / "manual").glob("*.txt"))
@@ -27,8 +29,9 @@ def pages_with(language):
 @pages_with("python")
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Step, "kinds", dict(Step.kinds))
     names = {}
-    for block in blocks(page, "python"):
+    for block in (block for block in blocks(page, "python") if "viewer." not in block):
         exec(compile(block, page.name, "exec"), names)
 
 

@@ -10,6 +10,7 @@ from plugin.driving import dock, level_panel, pause, press, settle, strength_of
 from plugin.scenes import disks
 from qtpy.QtWidgets import QAbstractButton, QComboBox, QLineEdit
 from superqt import QCollapsible
+from test_docs import ROOT, blocks
 
 import napari_stochastic_watershed as sw
 from napari_stochastic_watershed import io
@@ -125,3 +126,12 @@ def test_a_new_step_is_one_class(viewer, monkeypatch, tmp_path):
     assert (strength_of(widget).max(), widget.reach.label, widget.reach.unit.value) == (0.125, "Highest weight", "µm")
     recipe = sw.Recipe.load(tmp_path / "own.toml")
     assert (recipe.steps[-1], recipe.unit) == (Ceiling(0.125), "µm")
+
+
+def test_the_manual_s_script_runs(viewer, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (script,) = blocks(ROOT / "docs" / "widgets.md", "python")
+    exec(script, names := {"viewer": viewer})
+    recipe = sw.Recipe.preset("nuclei").replace(object_size=9, level={"kind": "strength", "value": 0.4})
+    assert np.array_equal(names["labels"], recipe.run(names["layer"].data, spacing=0.32))
+    assert len((tmp_path / "objects.csv").read_text("utf-8").splitlines()) == len(np.unique(names["labels"]))

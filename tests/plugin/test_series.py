@@ -27,8 +27,8 @@ from plugin.scenes import BALLS, CENTERS, at, balls, disks, stack
 import napari_stochastic_watershed as sw
 from napari_stochastic_watershed import io
 from napari_stochastic_watershed.blocks import driver
-from napari_stochastic_watershed.plugin.layers import pyramids
 from napari_stochastic_watershed.plugin.layers import image as layer_image
+from napari_stochastic_watershed.plugin.layers import pyramids
 
 NUCLEI = sw.Recipe.preset("nuclei")
 MOVIE = np.stack([disks(CENTERS[:count]) for count in (2, 4, 6)])

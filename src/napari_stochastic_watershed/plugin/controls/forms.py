@@ -54,7 +54,7 @@ class Form(Control):
                 control.display(own, [*[(wording.unset.capitalize(), None)] * (wording.unset != "none"), *names])
             elif isinstance(control, Entry):
                 own, number = (each * self._ratio(name) if isinstance(each, float) else each for each in (own, number))
-                estimate = f"{own}: {number_text(number, 3)}" if isinstance(own, str) and number not in (None, own) else str(own)
+                estimate = f"{own}: {number_text(number, 3)}" if own == "auto" != (number or own) else str(own)
                 unit = {"length": context.unit, "size": context.unit + "²³"[context.ndim == 3]}.get(wording.unit, "")
                 control.display(own, wording.unset if own is None else estimate, unit)
             elif isinstance(control, Control):
