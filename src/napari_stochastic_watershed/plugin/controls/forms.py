@@ -43,24 +43,24 @@ class Form(Control):
 
     def display(self, value: Any, resolved: Any, context: FormContext) -> None:
         """`resolved` is the same with numbers for "auto", or None while those are unknown."""
-        pairs = [(getattr(value, name), getattr(resolved, name, None)) for name in self.fields]
+        pairs = {name: (getattr(value, name), getattr(resolved, name, None)) for name in self.fields}
         former, self._value, self._displayed = self._displayed, value, (pairs, context)
-        for (name, control), (own, number) in (
-            zip(self.fields.items(), pairs, strict=True) if former != self._displayed else ()
-        ):
-            wording = self.kind.wording()[name]
-            if wording.unit in ("channel", "input"):
-                names = context.channels if wording.unit == "channel" else [(layer, layer) for layer in context.layers]
-                control.display(own, [*[(wording.unset.capitalize(), None)] * (wording.unset != "none"), *names])
-            elif isinstance(control, Entry):
-                own, number = (each * self._ratio(name) if isinstance(each, float) else each for each in (own, number))
-                estimate = f"{own}: {number_text(number, 3)}" if own == "auto" != (number or own) else str(own)
-                unit = {"length": context.unit, "size": context.unit + "²³"[context.ndim == 3]}.get(wording.unit, "")
-                control.display(own, wording.unset if own is None else estimate, unit)
-            elif isinstance(control, Control):
-                cast(Any, control).display(own, number, context)
-            else:
-                control.display(own)
+        if former != self._displayed:
+            for name, control in self.fields.items():
+                self._display_field(control, name, *pairs[name], context)
+
+    def _display_field(self, control: Any, name: str, own: Any, number: Any, context: FormContext) -> None:
+        wording = self.kind.wording()[name]
+        if wording.unit in ("channel", "input"):
+            names = context.channels if wording.unit == "channel" else [(layer, layer) for layer in context.layers]
+            control.display(own, [*[(wording.unset.capitalize(), None)] * (wording.unset != "none"), *names])
+        elif isinstance(control, Entry):
+            own, number = (each * self._ratio(name) if isinstance(each, float) else each for each in (own, number))
+            estimate = f": {number_text(number, 3)}" * (own == "auto" and isinstance(number, int | float))
+            unit = {"length": context.unit, "size": context.unit + "²³"[context.ndim == 3]}.get(wording.unit, "")
+            control.display(own, wording.unset if own is None else number_text(own) + estimate, unit)
+        else:
+            control.display(own, *(number, context) * isinstance(control, Control))
 
     def _ratio(self, name: str) -> float:
         context = self._displayed[1]
