@@ -2,6 +2,7 @@ import json
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ import dask.array as da
 import imagecodecs
 import numpy as np
 import PIL.Image
+import psutil
 import pytest
 import tifffile
 import zarr
@@ -17,7 +19,8 @@ from hypothesis.extra.numpy import basic_indices
 
 from napari_stochastic_watershed import InputError, Notice
 from napari_stochastic_watershed.core.feedback import collecting_notices
-from napari_stochastic_watershed.io import LazyArray, list_images, read_image, stem, tiff
+from napari_stochastic_watershed.core.tiles.lazy import LazyArray
+from napari_stochastic_watershed.io import list_images, read_image, stem, tiff_pixels
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*unnamed planes")
 
@@ -50,7 +53,7 @@ STORAGE = {
 
 @pytest.mark.parametrize("storage", STORAGE)
 def test_any_box_of_a_large_tiff_is_right_also_after_pickling(tmp_path, monkeypatch, storage):
-    monkeypatch.setattr(tiff, "EAGER_BYTES", 0)
+    monkeypatch.setattr(tiff_pixels, "EAGER_BYTES", 0)
     array = noise(5, 19, 35)
     data = read_image(write_tiff(tmp_path / "a.tif", array, **STORAGE[storage])).data
     pickled = pickle.dumps(data)
@@ -63,7 +66,11 @@ def test_any_box_of_a_large_tiff_is_right_also_after_pickling(tmp_path, monkeypa
         np.testing.assert_array_equal(copy[key], array[key], strict=True)
 
     check()
-    np.testing.assert_array_equal(data, array)
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_array_equal(list(pool.map(data.__getitem__, [*range(5)] * 4)), [*array] * 4)
+    process = psutil.Process()
+    held = process.open_files() + getattr(process, "memory_maps", list)()
+    assert not [file.path for file in held if str(tmp_path) in file.path]
 
 
 @pytest.mark.parametrize("storage", STORAGE)
@@ -83,7 +90,7 @@ def test_a_cut_off_tiff_is_refused_unless_nothing_is_lost(tmp_path, storage):
 
 
 def test_a_lazy_tiff_reads_only_its_box_and_reports_damage_there(tmp_path, monkeypatch):
-    monkeypatch.setattr(tiff, "EAGER_BYTES", 0)
+    monkeypatch.setattr(tiff_pixels, "EAGER_BYTES", 0)
     array = noise(2, 32, 32)
     path = write_tiff(tmp_path / "a.tif", array, compression="zlib", tile=(16, 16))
     with tifffile.TiffFile(path) as file:

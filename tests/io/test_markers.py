@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from napari_stochastic_watershed import InputError, Notice
 from napari_stochastic_watershed.core.feedback import collecting_notices
-from napari_stochastic_watershed.io import Image, LazyArray, find_markers, read_markers, write_labels
+from napari_stochastic_watershed.core.tiles.lazy import LazyArray
+from napari_stochastic_watershed.io import Image, find_markers, read_markers, write_labels
 
 
 def like(shape, axes, **calibration):
@@ -100,7 +101,7 @@ def test_positions_in_stacks_and_calibrated_images(points, text, image, time, ex
         ("X,Y,Slice\n1,2,3", PLANE, "several planes"),
         ("X,Y,Frame\n1,2,0", MOVIE, "counts from 1"),
         ("X,Y\n7,3", CALIBRATED, r"'X \(px\)' or 'X \(µm\)'"),
-        ("X,Y\n7.5,3", PLANE.override(spacing=2), "may be in pixels"),
+        ("X,Y\n7.5,3", like((2000, 2000), "yx", spacing=(2, 2)), "may be in pixels"),
         ("X (um),Y\n7,3", PLANE, "--spacing"),
         *[
             (f"X,Y,label\n1,2,1\n3,4,{label}", PLANE, "line 3: the label")

@@ -17,11 +17,10 @@ from hypothesis import strategies as st
 from yaozarrs import v04
 
 from napari_stochastic_watershed import InputError
+from napari_stochastic_watershed.core.tiles.lazy import LazyArray
 from napari_stochastic_watershed.io import (
     Image,
-    LazyArray,
     list_images,
-    overlay,
     read_image,
     read_provenance,
     tiff_writer,
@@ -244,7 +243,11 @@ def test_overlay_outlines_objects_on_the_middle_plane(tmp_path):
     assert (picture[3, 3].tolist(), picture[0, 0].tolist()) == ([255] * 3, [0] * 3)
 
 
-def test_overlay_keeps_colors_and_thins_huge_planes():
+def test_overlay_keeps_colors_and_thins_huge_planes(tmp_path):
+    def overlay(image, labels):
+        write_overlay(tmp_path / "o.png", image, labels)
+        return np.asarray(PIL.Image.open(tmp_path / "o.png"))
+
     rgb = np.random.default_rng(0).integers(0, 255, (4, 5, 3), "uint8")
     np.testing.assert_array_equal(overlay(Image(rgb, "yxc", rgb=True), np.ones((4, 5), int)), rgb)
     wide = Ramp((30, 9000), (30, 9000))

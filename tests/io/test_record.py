@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -6,7 +8,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, basic_indices
 
 from napari_stochastic_watershed import InputError, Notice
-from napari_stochastic_watershed.io import Image, LazyArray
+from napari_stochastic_watershed.core.tiles.lazy import LazyArray
+from napari_stochastic_watershed.io import Image
+from napari_stochastic_watershed.io.lazy import take
+from napari_stochastic_watershed.io.stored import Stored
 
 
 class Counted(LazyArray):
@@ -44,13 +49,22 @@ def test_axes_alone_decide_the_labels_shape(shape, axes, labels):
     assert Image(np.zeros(shape), axes).labels_shape == labels
 
 
+@given(st.none() | st.integers(-4, 3) | st.slices(4).filter(lambda pick: range(4)[pick]), st.data())
+def test_a_part_of_a_lazy_array_is_as_numpy_s(pick, data):
+    array = np.arange(24).reshape(2, 4, 3)
+    key = data.draw(basic_indices(array[:, pick].shape))
+    np.testing.assert_array_equal(take(Counted(array), 1, pick)[key], array[:, pick][key], strict=True)
+
+
 def test_calibration_follows_the_axes_that_stay_spatial():
-    image = Image(np.zeros((3, 4, 5)), "zyx", spacing=(2, 0.5, 0.25), origin=(1, 2, 3)).override(axes="tyx")
-    assert (image.spacing, image.origin, image.frame_count) == ((0.5, 0.25), (2, 3), 3)
+    calibration = {"steps": {"y": 0.5, "x": 0.25}, "origins": {"y": 2, "x": 3}}
+    stored = Stored(Path("a.tif"), np.zeros((3, 4, 5)), "tyx", **calibration)
+    image = stored.image("cxy")
+    assert (image.spacing, image.origin, image.channel_count) == ((0.5, 0.25), (2, 3), 3)
     with pytest.warns(Notice, match="no spacing"):
-        assert image.override(axes="zyx").spacing == (0.25, 0.5, 0.25)
-    assert image.override(axes="zyx", spacing=2).spacing == (2, 2, 2)
-    assert Image(np.zeros((1, 4, 5)), "zyx").override(spacing=(2, 3)).spacing[1:] == (2, 3)
+        assert stored.image("zyx").spacing == (0.25, 0.5, 0.25)
+    assert stored.image("zyx", 2).spacing == (2, 2, 2)
+    assert Stored(Path("a.tif"), np.zeros((1, 4, 5)), "zyx").image(spacing=(2, 3)).spacing[1:] == (2, 3)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +79,7 @@ def test_calibration_follows_the_axes_that_stay_spatial():
 )
 def test_bad_overrides_are_named(change, message):
     with pytest.raises(InputError, match=message):
-        Image(np.zeros((3, 4, 5)), "zyx").override(**change)
+        Stored(Path("a.tif"), np.zeros((3, 4, 5)), "zyx").image(**change)
 
 
 def test_channels_go_by_number_or_name():

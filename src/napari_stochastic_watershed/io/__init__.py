@@ -1,30 +1,17 @@
-"""Images, markers and tables on disk. Each format's library is imported when a file first needs it."""
+"""Images, markers and tables on disk. Heavy libraries are imported when a file first needs them."""
 
-from ..core.tiles.lazy import LazyArray
-from .atomic import atomic, scratch_folder
-from .images import is_zarr, list_images, read_image, stem
-from .markers import find_markers, read_markers
-from .outputs import output_file, read_provenance, write_labels, write_strength
-from .record import Frame, Image
-from .reports import overlay, write_overlay, write_table
-
-__all__ = [
-    "Frame",
-    "Image",
-    "LazyArray",
-    "atomic",
-    "find_markers",
-    "is_zarr",
-    "list_images",
-    "output_file",
-    "overlay",
-    "read_image",
-    "read_markers",
-    "read_provenance",
-    "scratch_folder",
-    "stem",
-    "write_labels",
-    "write_overlay",
-    "write_strength",
-    "write_table",
-]
+from .atomic import atomic as atomic
+from .atomic import scratch_folder as scratch_folder
+from .images import is_zarr as is_zarr
+from .images import list_images as list_images
+from .images import read_image as read_image
+from .images import stem as stem
+from .markers import find_markers as find_markers
+from .markers import read_markers as read_markers
+from .outputs import output_file as output_file
+from .outputs import read_provenance as read_provenance
+from .outputs import write_labels as write_labels
+from .outputs import write_strength as write_strength
+from .record import Image as Image
+from .reports import write_overlay as write_overlay
+from .reports import write_table as write_table

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from ..core.feedback import InputError
 from ..core.tiles.grid import Spacing
+from .pictures import read_picture
 from .record import Image
 from .stored import Stored, choose, reading
+from .tiff import read_tiff
 from .vendor import READERS, read_vendor
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".lsm")
@@ -67,26 +69,20 @@ def read_image(
 
 
 def open_stored(path: Path, *, level: int = 0, series: int | None = None, labels: bool = False) -> Stored:
-    """Open a file with its reader, which is imported only now, so that the command starts quickly."""
+    """Open a file with its reader."""
     _check_exists(path)
-    suffix = path.suffix.lower()
-    if is_zarr(path):
-        from .ome_zarr import read_ome_zarr
-
-        return read_ome_zarr(path, series, level)
     if not is_image(path):
         raise InputError(f"{path.name} is not an image of a known kind. Give {_FORMATS}.")
-    if suffix in TIFF_SUFFIXES:
-        from .tiff import read_tiff
+    with reading(path):
+        if is_zarr(path):
+            from .ome_zarr import read_ome_zarr
 
-        return read_tiff(path, series, level)
-    if suffix in PICTURE_SUFFIXES:
-        from .pictures import read_picture
-
-        choose(path, "level", level, 1)
-        choose(path, "series", series, 1)
-        return read_picture(path, labels=labels)
-    return read_vendor(path, series, level)
+            return read_ome_zarr(path, series, level)
+        if path.suffix.lower() in PICTURE_SUFFIXES:
+            choose(path, "level", level, 1)
+            choose(path, "series", series, 1)
+            return read_picture(path, labels=labels)
+        return (read_tiff if path.suffix.lower() in TIFF_SUFFIXES else read_vendor)(path, series, level)
 
 
 def _check_exists(path: Path) -> None:

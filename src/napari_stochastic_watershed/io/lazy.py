@@ -1,7 +1,7 @@
 """Parts and blocks of lazy arrays, which read nothing until they are sliced."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any, TypeAlias
 
@@ -15,26 +15,14 @@ from ..core.tiles.lazy import LazyArray
 BlockMap: TypeAlias = Callable[[Callable[[Box], int], Sequence[Box]], Iterable[int]]
 
 
-@dataclass(eq=False)
-class _Part(LazyArray):
-    source: Any
-    axis: int
-    pick: int | slice
+class Lazy(LazyArray):
+    """The array whose boxes `fetch` gives. It can be pickled if that can."""
 
-    def __post_init__(self) -> None:
-        chunks = chunk_shape(self.source) or self.source.shape
-        kept = (self.pick.stop - self.pick.start,) if isinstance(self.pick, slice) else ()
-        self.shape = (*self.source.shape[: self.axis], *kept, *self.source.shape[self.axis + 1 :])
-        self.chunks = (*chunks[: self.axis], *kept, *chunks[self.axis + 1 :])
-        self.dtype = self.source.dtype
+    def __init__(self, fetch: Callable[[Box], Array], shape: Sequence[int], dtype: Any, chunks: Sequence[int]) -> None:
+        self.fetch, self.shape, self.dtype, self.chunks = fetch, tuple(shape), np.dtype(dtype), tuple(chunks)
 
     def read(self, box: Box) -> Array:
-        key: list[int | slice] = list(box)
-        if isinstance(self.pick, slice):
-            key[self.axis] = slice(self.pick.start + box[self.axis].start, self.pick.start + box[self.axis].stop)
-        else:
-            key.insert(self.axis, self.pick)
-        return np.asarray(self.source[tuple(key)])
+        return self.fetch(box)
 
 
 class Stack(LazyArray):
@@ -43,19 +31,44 @@ class Stack(LazyArray):
     def __init__(self, part: Callable[[int], Any], count: int, dtype: Any = None) -> None:
         self.part, first = part, part(0)
         self.shape, self.dtype = (count, *first.shape), np.dtype(dtype or first.dtype)
-        self.chunks = (1, *(chunk_shape(first) or first.shape))
+        self.chunks = (1, *chunk_shape(first))
 
     def read(self, box: Box) -> Array:
         return np.array([np.asarray(self.part(at)[box[1:]]) for at in range(box[0].start, box[0].stop)], self.dtype)
 
 
-def take(data: Any, axis: int, pick: int | slice) -> Any:
-    """Index one axis by a position or a slice(start, stop), without reading lazy data."""
-    if isinstance(data, Stack) and axis == 0 and not isinstance(pick, slice):
+def take(data: Any, axis: int, pick: int | slice | None) -> Any:
+    """Index one axis by a position or a slice, or insert one by None, without reading lazy data."""
+    if isinstance(data, Stack) and axis == 0 and isinstance(pick, int):
         return data.part(pick)
     if isinstance(data, np.ndarray) or hasattr(data, "dask"):
         return data[(slice(None),) * axis + (pick,)]
-    return _Part(data, axis, pick)
+    shape, chunks = list(data.shape), list(chunk_shape(data))
+    picked = None if pick is None else range(shape[axis])[pick]
+    if picked is None:
+        shape[axis:axis] = chunks[axis:axis] = [1]
+    else:
+        shape[axis : axis + 1] = chunks[axis : axis + 1] = [len(picked)] if isinstance(picked, range) else []
+    return Lazy(partial(_read_part, data, axis, picked), shape, data.dtype, chunks)
+
+
+def _read_part(data: Any, axis: int, picked: int | range | None, box: Box) -> Array:
+    if picked is None:
+        return np.expand_dims(data[box[:axis] + box[axis + 1 :]], axis)
+    if isinstance(picked, int):
+        return np.asarray(data[(*box[:axis], picked, *box[axis:])])
+    run = picked[box[axis]]
+    along = slice(run.start, run.stop if run.stop >= 0 else None, run.step)
+    return np.asarray(data[(*box[:axis], along, *box[axis + 1 :])])
+
+
+def reshaped(data: Any, shape: Sequence[int]) -> Any:
+    """Drop and insert axes of length 1, to give a shape that differs only by those."""
+    for axis in reversed([axis for axis, length in enumerate(data.shape) if length == 1]):
+        data = take(data, axis, 0)
+    for axis in (axis for axis, length in enumerate(shape) if length == 1):
+        data = take(data, axis, None)
+    return data
 
 
 def boxes(shape: Sequence[int], block: Sequence[int]) -> list[Box]:
@@ -63,14 +76,9 @@ def boxes(shape: Sequence[int], block: Sequence[int]) -> list[Box]:
     return list(product(*block_runs(shape, block)))
 
 
-def cells(box: Box, chunks: Sequence[int]) -> Iterable[tuple[int, ...]]:
-    """The grid positions of the chunks that a box touches."""
-    return product(*(range(run.start // side, -(-run.stop // side)) for run, side in zip(box, chunks, strict=True)))
-
-
-def chunk_shape(data: Any) -> tuple[int, ...] | None:
-    """The blocks in which a lazy array is best read, if it names any."""
-    return getattr(data, "chunksize", None) or getattr(data, "chunks", None)
+def chunk_shape(data: Any) -> tuple[int, ...]:
+    """The blocks in which an array is best read: the whole, unless it names any."""
+    return getattr(data, "chunksize", None) or getattr(data, "chunks", None) or data.shape
 
 
 def read_as(data: Any, box: Box, dtype: np.dtype[Any]) -> Array:
@@ -80,6 +88,4 @@ def read_as(data: Any, box: Box, dtype: np.dtype[Any]) -> Array:
         too_wide = values.dtype.itemsize > dtype.itemsize and values.max() > np.iinfo(dtype).max
         if values.dtype.kind == "f" or too_wide or values.min() < 0:
             raise InputError(f"Labels must be integers from 0 to {np.iinfo(dtype).max:,}. Renumber them.")
-        if values.dtype.itemsize == dtype.itemsize and values.dtype.isnative:
-            values = values.view(dtype)
     return np.ascontiguousarray(values, dtype)

@@ -1,11 +1,14 @@
 """Writing labels and strength maps with their image's axes and calibration."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 import numpy as np
+import tifffile
 from numpy.typing import DTypeLike
 
 from ..core.feedback import InputError
@@ -13,26 +16,25 @@ from .atomic import atomic
 from .images import is_zarr
 from .lazy import BlockMap, take
 from .record import Image
+from .stored import reading
+
+PROVENANCE_KEY = "stochastic_watershed"
 
 
-def write_labels(path: Path | str, labels: Any, like: Image, **options: Any) -> None:
+def write_labels(path: Path | str, labels: Any, like: Image, *, dtype: DTypeLike = np.uint32, **options: Any) -> None:
     """Write an array of `like.labels_shape`, or an iterable with an array for each time point, by `output_file`."""
-    _write_all(output_file(path, like, np.uint32, **options), labels, like)
+    if hasattr(whole := labels, "shape"):
+        labels = [whole]
+        if "t" in like.axes and tuple(whole.shape) == like.labels_shape:
+            labels = (take(whole, like.labels_axes.index("t"), time) for time in range(like.frame_count))
+    with output_file(path, like, dtype, **options) as write:
+        for _ in map(write, labels):  # so that no frame is held while the next is computed
+            pass
 
 
 def write_strength(path: Path | str, strength: Any, like: Image, **options: Any) -> None:
     """Write a float32 strength map, in the manner of `write_labels`."""
-    _write_all(output_file(path, like, np.float32, **options), strength, like)
-
-
-def _write_all(file: AbstractContextManager[Callable[[Any], None]], frames: Any, like: Image) -> None:
-    if hasattr(whole := frames, "shape"):
-        frames = [whole]
-        if "t" in like.axes and tuple(whole.shape) == like.labels_shape:
-            frames = (take(whole, like.labels_axes.index("t"), time) for time in range(like.frame_count))
-    with file as write:
-        for _ in map(write, frames):  # so that no frame is held while the next is computed
-            pass
+    write_labels(path, strength, like, dtype=np.float32, **options)
 
 
 @contextmanager
@@ -75,11 +77,13 @@ def output_file(
         if is_zarr(Path(path)):
             from .zarr_writer import zarr_file
 
-            file = zarr_file(draft, like, np.dtype(dtype), provenance, block, map_blocks)
+            notes: Any = provenance and {PROVENANCE_KEY: {"version": 1, "provenance": provenance}}
+            file = zarr_file(draft, like, np.dtype(dtype), notes or {}, block, map_blocks)
         else:
             from .tiff_writer import tiff_file
 
-            file = tiff_file(draft, like, np.dtype(dtype), provenance)
+            notes = provenance and {PROVENANCE_KEY: "v1:" + quote(provenance, errors="surrogateescape")}
+            file = tiff_file(draft, like, np.dtype(dtype), notes or {})
         with file as write:
             yield checked
             if count < like.frame_count:
@@ -88,14 +92,9 @@ def output_file(
 
 def read_provenance(path: Path | str) -> str | None:
     """The text stored with an output, from its header alone; None if there is none, or no readable output."""
-    path = Path(path)
-    try:
+    with suppress(InputError), reading(path := Path(path)):
         if is_zarr(path):
-            from .zarr_writer import zarr_provenance
-
-            return zarr_provenance(path)
-        from .tiff_writer import tiff_provenance
-
-        return tiff_provenance(path)
-    except InputError:
-        return None
+            return str(json.loads((path / ".zattrs").read_bytes())[PROVENANCE_KEY]["provenance"])
+        with tifffile.TiffFile(path) as tiff:
+            return unquote((tiff.imagej_metadata or {})[PROVENANCE_KEY].removeprefix("v1:"), errors="surrogateescape")
+    return None

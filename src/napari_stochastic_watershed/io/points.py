@@ -1,15 +1,19 @@
 """From napari's and Fiji's tables to pixel coordinates in an image."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ..core.feedback import InputError, notify
+from ..core.points import Markers
 from ..core.tiles.grid import LARGEST_LABEL, Array
 from .record import Image
 from .tables import Table, parse_number, read_table
 from .units import length_ratio, unit_symbol
+
+Columns = dict[str, Array]
 
 _NUMBERED = re.compile(r"(?:axis|centroid)-?([0-9])")
 _FIJI_PAIRS = (("x", "y"), ("xm", "ym"))
@@ -20,21 +24,30 @@ _DEPTHS = {"slice": 1, "z": 0}
 _TIMES = {"frame": 1, "t": 0}
 
 
-def read_points(path: Path, image: Image) -> tuple[Array, Array, Array | None]:
+@dataclass(frozen=True, eq=False)
+class Points:
     """Each point's time index and pixel coordinates (n, spatial axes), and its label if the table has labels."""
+
+    times: Array
+    coordinates: Array
+    labels: Array | None
+
+    def at(self, time: int = 0) -> Markers:
+        rows = np.flatnonzero(self.times == time)
+        labels = np.arange(1, len(rows) + 1, dtype=np.int32) if self.labels is None else self.labels[rows]
+        return Markers(self.coordinates[rows], labels)
+
+
+def read_points(path: Path, image: Image) -> Points:
     table = read_table(path, lambda headings: bool(_numbered(headings) or _pair(headings)))
     if table is None:
         raise InputError(
             f"{path.name} has no header line that names coordinates: axis-0 and axis-1 as napari writes, or X and Y "
             "as Fiji does. Add one, and save the table as CSV in UTF-8."
         )
-    if "shape-type" in table or "vertex-index" in table:
-        raise InputError(
-            f"{path.name} holds napari shapes, not points. Save a points layer, or convert the shapes to labels "
-            "and save those as TIFF."
-        )
-    if any(heading.startswith("vector-") for heading in table.headings):
-        raise InputError(f"{path.name} holds napari vectors, not points. Save a points layer.")
+    for starts, kind in (("vertex-index", "shape-type"), "shapes"), ("vector-", "vectors"):
+        if any(heading.startswith(starts) for heading in table.headings):
+            raise InputError(f"{path.name} holds napari {kind}, not points. Save a points layer, or labels as TIFF.")
     numbered = _numbered(table.headings)
     columns = _napari_columns(table, numbered, image) if numbered else _fiji_columns(table, image)
     zeros = np.zeros(len(table.rows))
@@ -48,8 +61,10 @@ def read_points(path: Path, image: Image) -> tuple[Array, Array, Array | None]:
         notify(
             f"{path.name}: skipped {np.sum(~complete)} row(s) with an empty coordinate, starting at line(s) {lines}."
         )
-    labels = _labels(table, complete, may_be_titles=not numbered)
-    return times[complete].round(), coordinates[complete], labels
+    times = times[complete].round()
+    if stray := np.count_nonzero((times < 0) | (times >= image.frame_count)):
+        notify(f"{path.name}: skipped {stray} point(s) outside the image's {image.frame_count} time point(s).")
+    return Points(times, coordinates[complete], _labels(table, complete, may_be_titles=not numbered))
 
 
 def _numbered(headings: list[str]) -> list[str]:
@@ -60,7 +75,7 @@ def _pair(headings: list[str]) -> tuple[str, str] | None:
     return next((pair for pair in _FIJI_PAIRS if set(pair) <= set(headings)), None)
 
 
-def _napari_columns(table: Table, headings: list[str], image: Image) -> dict[str, Array]:
+def _napari_columns(table: Table, headings: list[str], image: Image) -> Columns:
     """napari gives pixel coordinates along the axes that it showed, which may or may not include the channel's."""
     if [int(heading[-1]) for heading in headings] != list(range(len(headings))):
         raise InputError(f"{table.name} has the columns {', '.join(headings)}. Give each axis once, from axis-0 on.")
@@ -77,16 +92,15 @@ def _napari_columns(table: Table, headings: list[str], image: Image) -> dict[str
     }
 
 
-def _fiji_columns(table: Table, image: Image) -> dict[str, Array]:
+def _fiji_columns(table: Table, image: Image) -> Columns:
     headings = dict(zip("xy", _pair(table.headings) or (), strict=True))
     if "z" in table and "slice" not in table:
         headings["z"] = "z"
     written = {axis: table.numbers(heading, largest=image.length(axis)) for axis, heading in headings.items()}
-    scale, origin = _calibration(table, headings, written, image)
-    columns = {axis: (values - origin[axis]) / scale[axis] for axis, values in written.items()}
+    columns, pixel_width = _in_pixels(table, written, table.units.get(headings["x"]), image)
     # Fiji measures areas from the corner of the first pixel, and points, which have no area, from its center.
     areas = [parse_number(text) or 0 for text in table.texts("area")] if "area" in table else None
-    on_pixels = all(_whole(columns[axis], _FIJI_ROUNDING / scale[axis]) for axis in "xy")
+    on_pixels = all(_whole(columns[axis], _FIJI_ROUNDING / pixel_width) for axis in "xy")
     shift = np.where(np.array(areas) == 0, 0, 0.5) if areas else 0 if on_pixels else 0.5
     columns |= {axis: columns[axis] - shift for axis in "xy"}
     for axis, names in (("z", _DEPTHS), ("t", _TIMES)):
@@ -106,9 +120,7 @@ def _fiji_columns(table: Table, image: Image) -> dict[str, Array]:
                 "In Fiji, tick Stack position in Set Measurements."
             )
         if axis in columns and axis not in image.axes and (columns[axis] >= 0.5).any():
-            raise InputError(
-                f"{table.name} has points on several {noun}, but the image has one. Check that they match."
-            )
+            raise InputError(f"{table.name} has points on several {noun}, but the image has one. Give its own points.")
     return columns
 
 
@@ -116,48 +128,39 @@ def _whole(values: Array, tolerance: float = 0.0) -> bool:
     return not (np.abs(values - values.round()) > tolerance).any()
 
 
-def _calibration(
-    table: Table, headings: dict[str, str], written: dict[str, Array], image: Image
-) -> tuple[dict[str, float], dict[str, float]]:
-    """The pixel size and origin in the table's unit. Fiji's Results are calibrated, and its other lists are not."""
-    pixels = dict.fromkeys("zyx", 1.0), dict.fromkeys("zyx", 0.0)
-    scale = pixels[0] | dict(zip(image.spatial_axes, image.spacing or (), strict=False))
-    origin = pixels[1] | dict(zip(image.spatial_axes, image.origin or (), strict=False))
-    if stated := table.units.get(headings["x"]):
-        if unit_symbol(stated) is None:
-            return pixels
-        ratio = length_ratio(image.unit or stated, stated)
-        if ratio is None or image.spacing is None:
-            raise InputError(
-                f"{table.name} is in {stated}, but the image is in {image.unit or 'pixels'}. "
-                "Give the image's --spacing, or a table in pixels."
-            )
-        return {axis: step * ratio for axis, step in scale.items()}, {axis: at * ratio for axis, at in origin.items()}
-    calibrated = scale, origin
-    if all((scale[axis], origin[axis]) == (1, 0) for axis in written):
-        return pixels
-
-    def share_inside(reading: tuple[dict[str, float], dict[str, float]]) -> float:
-        placed = {axis: (values - reading[1][axis]) / reading[0][axis] for axis, values in written.items()}
-        outside = [(values < -0.5) | (values > image.length(axis)) for axis, values in placed.items()]
-        return 1 - np.sum(np.any(outside, axis=0)) / max(1, len(table.rows))
-
+def _in_pixels(table: Table, written: Columns, unit: str | None, image: Image) -> tuple[Columns, float]:
+    """The coordinates, and a pixel's width in the table's unit. Fiji's Results are calibrated; its lists are not."""
+    if (unit and unit_symbol(unit) is None) or not (unit or image.spacing or image.origin):
+        return written, 1.0
+    ratio = length_ratio(unit, image.unit or unit) if unit else 1.0
+    if ratio is None or (unit and image.spacing is None):
+        raise InputError(
+            f"{table.name} is in {unit}, but the image is in {image.unit or 'pixels'}. "
+            "Give its pixel size (--spacing), or a table in pixels."
+        )
+    scale = dict(zip(image.spatial_axes, image.spacing or (), strict=False))
+    origin = dict(zip(image.spatial_axes, image.origin or (), strict=False))
+    placed = {axis: (values * ratio - origin.get(axis, 0)) / scale.get(axis, 1) for axis, values in written.items()}
+    pixels, calibrated = (written, 1.0), (placed, scale.get("x", 1) / ratio)
+    if unit or all(np.array_equal(placed[axis], written[axis], equal_nan=True) for axis in written):
+        return calibrated
     whole = all(map(_whole, written.values()))
     usual, other = (pixels, calibrated) if whole else (calibrated, pixels)
-    if share_inside(other) < 1:
-        return usual
-    if share_inside(usual) < 0.5:
+    inside, others = (_share_inside(columns, image) for columns, _ in (usual, other))
+    # A spacing with no unit is the user's, which Fiji may or may not have known.
+    either = all(_whole(placed[axis], 1e-6) for axis in "xy") if whole else image.unit is None
+    if others == 1 and inside >= 0.5 and (either or inside < 1):
+        rename = f"Rename its X column 'X (px)' or 'X ({image.unit or 'µm'})'."
+        raise InputError(f"{table.name} may be in pixels or in the image's unit. {rename}")
+    if others == 1 and inside < 1:
         notify(f"{table.name} fits the image only in {'calibrated units' if whole else 'pixels'}, and is read so.")
         return other
-    either = whole and all(_whole((written[axis] - origin[axis]) / scale[axis], 1e-6) for axis in "xy")
-    # A spacing with no unit is the user's, which Fiji may or may not have known.
-    either |= not whole and image.spacing is not None and image.unit is None
-    if table.rows and (either or share_inside(usual) < 1):
-        unit = image.unit or "µm"
-        raise InputError(
-            f"{table.name} may be in pixels or in the image's unit. Rename its X column 'X (px)' or 'X ({unit})'."
-        )
     return usual
+
+
+def _share_inside(columns: Columns, image: Image) -> float:
+    outside = np.any([(values < -0.5) | (values > image.length(axis)) for axis, values in columns.items()], axis=0)
+    return 1 - np.sum(outside) / max(1, np.size(outside))
 
 
 def _labels(table: Table, rows: Array, *, may_be_titles: bool) -> Array | None:

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..core.channel_names import ChannelNames
-from ..core.feedback import InputError, notify
-from ..core.tiles.grid import Grid, Spacing, as_array
+from ..core.feedback import InputError
+from ..core.tiles.grid import Grid, as_array
 from .lazy import take
 
 AXIS_LETTERS = "tczyx"
@@ -61,13 +59,10 @@ class Image:
 
         settle("data", as_array(self.data))
         settle("axes", check_axes(self.axes, self.shape))
-        if self.rgb:
-            if self.channel_count not in (3, 4):
-                raise InputError(
-                    f"An RGB image has 3 channels, or 4 with alpha, but this one has {self.channel_count}."
-                )
-            if self.channel_count == 4:
-                settle("data", take(self.data, self.axes.index("c"), slice(0, 3)))
+        if self.rgb and self.channel_count == 4:
+            settle("data", take(self.data, self.axes.index("c"), slice(0, 3)))
+        if self.rgb and self.channel_count != 3:
+            raise InputError(f"An RGB image has 3 channels, or 4 with alpha, but this one has {self.channel_count}.")
         settle("channel_names", RGB_NAMES if self.rgb else tuple(self.channel_names))
         if len(self.channel_names) not in (0, self.channel_count):
             raise InputError(f"There are {len(self.channel_names)} channel names for {self.channel_count} channels.")
@@ -117,8 +112,8 @@ class Image:
         """The time point with this index, counted from 0. Lazy data stays unread."""
         if not 0 <= time < self.frame_count:
             raise InputError(f"There is no time point {time}: the image has 0 to {self.frame_count - 1}.")
-        array = take(self.data, self.axes.index("t"), time) if "t" in self.axes else self.data
-        return Frame(array, self.spacing, self.axes.replace("t", "").index("c") if "c" in self.axes else None)
+        image = self.at("t", time)
+        return Frame(image.data, self.spacing, image.axes.index("c") if "c" in self.axes else None)
 
     def at(self, axis: str, index: int) -> "Image":
         """One time point ("t") or one plane ("z"), if the image has that axis."""
@@ -134,46 +129,6 @@ class Image:
     @property
     def channels(self) -> ChannelNames:
         return ChannelNames(self.channel_names or ("",) * self.channel_count)
-
-    def override(self, *, axes: str | None = None, spacing: Spacing = None) -> "Image":
-        """The same pixels with the user's axis roles or spacing: one number, or one for each spatial axis."""
-        image = self if axes is None else self._with_axes(check_axes(axes, self.shape), warn=spacing is None)
-        if spacing is None:
-            return image
-        steps = np.ravel(spacing).tolist()
-        long = [length > 1 for length in image.spatial_shape]
-        if len(steps) == sum(long) > 1:  # Axes of length 1 need no spacing from the user.
-            given = iter(steps)
-            steps = [next(given) if is_long else steps[-1] for is_long in long]
-        if len(steps) not in (1, len(long)):
-            raise InputError(
-                f"The spacing has {len(steps)} numbers, but the spatial axes are {image.spatial_axes} with shape "
-                f"{image.spatial_shape}. Give one number, or one for each axis in that order."
-            )
-        return replace(image, spacing=tuple(steps * (len(long) // len(steps))))
-
-    def _with_axes(self, axes: str, *, warn: bool) -> "Image":
-        """Calibration stays with the array's axis, as long as that keeps its kind of role."""
-        former = dict(zip(axes, self.axes, strict=True))
-        spatial = [former[axis] for axis in axes if axis in SPACE]
-
-        def carry(values: tuple[float, ...], fill: float) -> tuple[float, ...]:
-            by_axis = dict(zip(self.spatial_axes, values, strict=True))
-            return tuple(by_axis.get(axis, fill) for axis in spatial)
-
-        if warn and self.spacing and any(axis not in SPACE and self.length(axis) > 1 for axis in spatial):
-            notify(f"The new spatial axis has no spacing, so {self.spacing[-1]:g} is used. Give the spacing to set it.")
-        same_channels, same_time = former.get("c") == "c", former.get("t") == "t"
-        return replace(
-            self,
-            axes=axes,
-            spacing=self.spacing and carry(self.spacing, self.spacing[-1]),
-            origin=self.origin and carry(self.origin, 0.0),
-            rgb=self.rgb and same_channels,
-            channel_names=self.channel_names if same_channels else (),
-            time_step=self.time_step if same_time else None,
-            time_unit=self.time_unit if same_time else None,
-        )
 
 
 def check_axes(axes: str, shape: Sequence[int]) -> str:

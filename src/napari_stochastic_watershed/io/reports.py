@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import skimage
+from imagecodecs import png_encode
 
 from ..core.feedback import InputError
 from ..core.tiles.grid import Array
@@ -45,16 +47,7 @@ def _as_text(text: str) -> str:
 
 
 def write_overlay(path: Path | str, image: Image, labels: Any, *, time: int = 0, channel: int | None = None) -> None:
-    """Write `overlay` as a PNG."""
-    import PIL.Image
-
-    picture = PIL.Image.fromarray(overlay(image, labels, time=time, channel=channel))
-    with atomic(path) as draft:
-        picture.save(draft, "PNG", compress_level=2)
-
-
-def overlay(image: Image, labels: Any, *, time: int = 0, channel: int | None = None) -> Array:
-    """An RGB picture of one time point with the contours of its labels; of a volume, the middle plane.
+    """Write a PNG of one time point with the contours of its labels; of a volume, the middle plane.
 
     RGB images keep their colors. Others show `channel` in gray, or else the brightest of all channels.
     """
@@ -71,11 +64,10 @@ def overlay(image: Image, labels: Any, *, time: int = 0, channel: int | None = N
     else:
         gray = np.maximum.reduce([_stretched(plane) for plane in np.moveaxis(planes, -1, 0)])
         picture = np.stack([gray] * 3, -1)
-    around = np.pad(regions, 1, "edge")
-    neighbors = (around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:])
-    contour = np.logical_or.reduce([regions != neighbor for neighbor in neighbors]) & (regions > 0)
+    contour = skimage.segmentation.find_boundaries(regions, mode="inner")
     picture[contour] = _CONTOUR_COLORS[regions[contour] % len(_CONTOUR_COLORS)]
-    return picture
+    with atomic(path) as draft:
+        draft.write_bytes(png_encode(np.ascontiguousarray(picture), level=2))
 
 
 def _plane(data: Any, axes: str, fixed: dict[str, int], stride: int) -> Array:

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ _MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")
 _SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean", "median", "sd", "min", "max")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(?P<mark>[.,' \u00a0\u202f’])[0-9]{3}((?!(?P=mark))[.,][0-9]*)?")
-_HEADING = re.compile(r"(?P<name>[^(\[]*)([(\[](?P<unit>[^)\]]*)[)\]])?")
+_HEADING = re.compile(r"(?P<name>[^(\[]*)(?:[(\[](?P<unit>[^)\]]*)[)\]])?")
 
 
 @dataclass(frozen=True)
@@ -44,25 +45,22 @@ class Table:
     def numbers(self, heading: str, *, largest: float = 0) -> Array:
         """A column as floats, NaN where empty. Values up to `largest` are plausible, which tells 1,234 from 1.234."""
         texts = self.texts(heading)
-        values = np.array([parse_number(text) for text in texts], object)
-        for row in np.flatnonzero(values == None):  # noqa: E711
-            raise self.fault(
-                row, f"{heading} is {texts[row][:40]!r}, which is no usable number. Correct or clear the cell"
-            )
+        parsed = list(map(parse_number, texts))
+        if None in parsed:
+            row = parsed.index(None)
+            raise self.fault(row, f"{heading} is {texts[row][:40]!r}, which is no usable number. Correct or clear it")
+        values = np.array(parsed, float)
         marked = [row for row, text in enumerate(texts) if "," in text or "." in text]
         # A mark before exactly three digits may separate thousands, unless all numbers have it as Fiji writes them.
         suspect = len(marked) < sum(map(bool, texts)) or any("," in text for text in texts)
-        if (
-            marked
-            and suspect
-            and all(_GROUPED.fullmatch(texts[row]) and abs(values[row]) * 1000 <= largest for row in marked)
-        ):
+        plausible = (_GROUPED.fullmatch(texts[row]) and abs(values[row]) * 1000 <= largest for row in marked)
+        if marked and suspect and all(plausible):
             raise self.fault(
                 marked[0],
                 f"{heading} is {texts[marked[0]]!r}, which may be thousands or decimals. "
                 "Save without thousands separators, or with another number of decimals",
             )
-        return values.astype(float)
+        return values
 
     def fault(self, row: int | np.integer, cause: str) -> InputError:
         return InputError(f"{self.name}, line {self.lines[row]}: {cause}.")
@@ -84,27 +82,22 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table | No
     """The table below the first line whose headings `is_header` accepts, or None if there is no such line."""
     with reading(path):
         lines = path.read_text("utf-8-sig", "replace").split("\n")
-        for start, line in enumerate(lines[:_TITLE_LINES]):
-            for separator in _SEPARATORS:
-                header = _cells(next(csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True)))
-                parts = [_HEADING.match(cell) for cell in header]
-                headings = [re.sub(r"[ _]", "-", part["name"].strip().lower()) for part in parts if part]
-                # A title such as "X Y positions" is no header, so with spaces a number must follow.
-                below = " ".join(lines[start + 1 : start + 3]).split()
-                if is_header(headings) and (separator != " " or (below and parse_number(below[0]) is not None)):
-                    units = {
-                        name: part["unit"] for name, part in zip(headings, parts, strict=True) if part and part["unit"]
-                    }
-                    table = Table(path.name, headings, units, [], [])
-                    _read_rows(table, lines, start + 1, separator, header)
-                    return table
+        for (start, line), separator in product(enumerate(lines[:_TITLE_LINES]), _SEPARATORS):
+            header = _cells(next(csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True)))
+            parts = [_HEADING.findall(cell)[0] for cell in header]
+            headings = [re.sub(r"[ _]", "-", name.strip().lower()) for name, _ in parts]
+            # A title such as "X Y positions" is no header, so with spaces a number must follow.
+            below = " ".join(lines[start + 1 : start + 3]).split()
+            if is_header(headings) and (separator != " " or (below and parse_number(below[0]) is not None)):
+                units = {heading: unit for heading, (_, unit) in zip(headings, parts, strict=True)}
+                table = Table(path.name, headings, units, [], [])
+                _read_rows(table, lines, start + 1, separator, header)
+                return table
     return None
 
 
 def _read_rows(table: Table, lines: list[str], start: int, separator: str, header: list[str]) -> None:
-    reader = csv.reader(
-        (f"{line}\n" for line in lines[start:]), delimiter=separator, skipinitialspace=True, strict=True
-    )
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
     line = start + 1
     try:
         for row in map(_cells, reader):
@@ -119,9 +112,7 @@ def _read_rows(table: Table, lines: list[str], start: int, separator: str, heade
                     )
             line = start + reader.line_num + 1
     except csv.Error as error:
-        raise InputError(
-            f"{table.name}, line {line}: a quotation mark is out of place ({error}). Remove it."
-        ) from error
+        raise InputError(f"{table.name}, line {line}: a quotation mark is out of place. Remove it.") from error
 
 
 def _is_remark(row: list[str], headings: list[str]) -> bool:

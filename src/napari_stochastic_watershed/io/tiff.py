@@ -1,82 +1,43 @@
 """Reading TIFF files: axes and calibration from ImageJ, OME, Zeiss LSM or plain tags."""
 
-import json
-import math
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
-from .stored import UNKNOWN, Stored, choose, damaged
-from .tiff_pixels import TiffPixels, open_tiff
+from .stored import ROLES, UNKNOWN, Stored, choose
+from .tiff_pixels import open_tiff, tiff_pixels
 from .units import length_ratio, unit_symbol
 
-EAGER_BYTES = 1 << 25
-"""Smaller files are read at once."""
-
-_ROLES = {"T": "t", "C": "c", "S": "c", "Z": "z", "Y": "y", "X": "x"}
 _PRINT_PIXEL = 20.0
 """A pixel of more micrometers than this, stated in dots per inch or centimeter, is a print setting."""
 
 
 def read_tiff(path: Path, series: int | None, level: int) -> Stored:
     with open_tiff(path) as tiff:
-        # Planes that tifffile appended one by one are a series each to it, and a stack to everyone else.
-        if not (
-            tiff.is_shaped
-            and len(tiff.series) > 1
-            and len({(s.shape, len(s)) for s in tiff.series}) == 1 == len(tiff.series[0])
-        ):
-            return _read(path, tiff, series, level, {})
-    with open_tiff(path, is_shaped=False) as tiff:
-        return _read(path, tiff, series, level, {"is_shaped": False})
-
-
-def _read(path: Path, tiff: Any, series: int | None, level: int, flags: dict[str, bool]) -> Stored:
-    _check_complete(path, tiff)
-    images = [at for at, found in enumerate(tiff.series) if at == 0 or not found.keyframe.is_reduced]
-    index = images[choose(path, "series", series, len(images))]
-    levels = tiff.series[index].levels
-    found = levels[choose(path, "level", level, len(levels))]
-    pixels = TiffPixels(path, tiff, index, level, flags)
-    axes = "".join(_ROLES.get(axis, UNKNOWN) for axis in found.axes)
-    stored = Stored(path, pixels[...] if found.nbytes <= EAGER_BYTES else pixels, axes)
-    _note_color(stored, tiff, found)
-    if found.kind == "ome":
-        _note_ome(stored, tiff.ome_metadata, index)
-    elif found.kind == "lsm":
-        for axis in "xyz":
-            stored.calibrate(axis, tiff.lsm_metadata[f"VoxelSize{axis.upper()}"] * 1e6, "µm")
-        stored.calibrate("t", tiff.lsm_metadata["TimeIntervall"], "s")
-    elif tiff.is_imagej:
-        _note_imagej(stored, tiff.imagej_metadata, tiff.pages.first)
-    else:
-        _note_resolution(stored, levels[0].keyframe)
+        images = [at for at, found in enumerate(tiff.series) if at == 0 or not found.keyframe.is_reduced]
+        index = images[choose(path, "series", series, len(images))]
+        levels = tiff.series[index].levels
+        found = levels[choose(path, "level", level, len(levels))]
+        axes = "".join(ROLES.get(axis, UNKNOWN) for axis in found.axes)
+        stored = Stored(path, tiff_pixels(path, tiff, index, level), axes)
+        _note_color(stored, tiff, found)
+        if found.kind == "ome":
+            _note_ome(stored, tiff.ome_metadata, index)
+        elif found.kind == "lsm":
+            for axis in "xyz":
+                stored.calibrate(axis, tiff.lsm_metadata[f"VoxelSize{axis.upper()}"] * 1e6, "µm")
+            stored.calibrate("t", tiff.lsm_metadata["TimeIntervall"], "s")
+        elif tiff.is_imagej:
+            _note_imagej(stored, tiff.imagej_metadata, tiff.pages.first)
+        else:
+            _note_resolution(stored, levels[0].keyframe)
     for axis, full, reduced in zip(axes, levels[0].shape, found.shape, strict=False):
         if axis in stored.steps and full != reduced:
             stored.origins[axis] += stored.steps[axis] * (full / reduced - 1) / 2
             stored.steps[axis] *= full / reduced
     return stored
-
-
-def _check_complete(path: Path, tiff: Any) -> None:
-    """Refuse a file with fewer planes than it promises; tifffile would return those that are left."""
-    if not tiff.series:
-        raise damaged(path, "it holds no image")
-    first = tiff.series[0]
-    if tiff.is_shaped and tiff.pages.first.shaped_description.startswith("{"):
-        promised = math.prod(json.loads(tiff.pages.first.shaped_description)["shape"])
-    elif tiff.is_imagej and first.kind != "imagej":
-        promised = tiff.imagej_metadata.get("images", 1) * first.keyframe.size
-    else:
-        promised = 0
-    if first.size < promised:
-        raise damaged(path, "some of its planes are missing")
-    if first.kind not in ("imagej", "lsm") and len(tiff.pages):
-        tiff.filehandle.seek(tiff.pages.next_page_offset)
-        if tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
-            raise damaged(path, "it ends before its last plane")
 
 
 def _note_color(stored: Stored, tiff: Any, series: Any) -> None:
@@ -98,9 +59,7 @@ def _note_ome(stored: Stored, xml: str, index: int) -> None:
         key = f"PhysicalSize{axis.upper()}"
         stored.calibrate(axis, pixels.get(key), pixels.get(f"{key}Unit", "µm"))
     stored.calibrate("t", pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"))
-    names = tuple(channel.get("Name", "") for channel in pixels.findall("{*}Channel"))
-    if any(names) and stored.axes.count("c") == 1 and len(names) == stored.data.shape[stored.axes.index("c")]:
-        stored.channel_names = names
+    stored.name_channels([channel.get("Name", "") for channel in pixels.findall("{*}Channel")])
 
 
 def _note_imagej(stored: Stored, metadata: dict[str, Any], page: Any) -> None:
@@ -118,10 +77,8 @@ def _note_imagej(stored: Stored, metadata: dict[str, Any], page: Any) -> None:
     for axis, step in steps.items():
         stored.calibrate(axis, step, metadata.get(f"{axis}unit", unit), -float(metadata.get(f"{axis}origin", 0)) * step)
     labels = metadata.get("Labels")
-    if "c" in stored.axes and isinstance(labels, list):
-        count = stored.data.shape[stored.axes.index("c")]
-        if len(set(labels)) == len(set(labels[:count])) == count:
-            stored.channel_names = tuple(label.partition("\n")[0] for label in labels[:count])
+    if isinstance(labels, list):  # There is one for each plane, so channels' names repeat.
+        stored.name_channels([label.partition("\n")[0] for label in dict.fromkeys(labels)])
 
 
 def _note_resolution(stored: Stored, page: Any) -> None:
