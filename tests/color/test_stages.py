@@ -9,7 +9,7 @@ from scipy import ndimage
 from skimage.morphology import reconstruction
 
 from napari_stochastic_watershed.core.color import clusters, fusion, histograms, seeds
-from napari_stochastic_watershed.core.color.pixels import Pixels
+from napari_stochastic_watershed.core.color.pixels import flat_colors
 from napari_stochastic_watershed.core.color.planes import color_gradient, make_planes
 from napari_stochastic_watershed.core.tiles.grid import Grid
 
@@ -94,7 +94,7 @@ def test_gradient_is_di_zenzos():
     y, x = np.mgrid[:6, :6]
     grid = Grid.of((6, 6), (2, 1))
     image = np.dstack([3 * x, 15 - 3 * x, 4 * y]).astype(np.uint8)  # opposite slopes add up, crossing ones do not
-    planes = make_planes(Pixels.of(image, -1), grid, None, "rgb", robust=False)
+    planes = make_planes(flat_colors(image, -1), grid, None, "rgb", robust=False)
     assert color_gradient(planes, planes.values)[3, 0, 3] * 255 == pytest.approx(np.sqrt(18), rel=1e-5)
 
 

@@ -268,8 +268,10 @@ def test_stray_points_and_other_images():
 
 
 def test_warming_up_compiles_the_kernels():
-    from napari_stochastic_watershed.workflow.corrections import applying, runs, sharing
+    from napari_stochastic_watershed.core.hierarchy import tree
+    from napari_stochastic_watershed.core.tiles import runs
+    from napari_stochastic_watershed.workflow.corrections import applying, sharing
 
     warm_up()
-    kernels = applying._claim, applying._grow, runs._paint, runs._find, sharing._spread
+    kernels = applying._claim, tree._grow_markers, runs._paint, sharing._spread
     assert [len(kernel.signatures) for kernel in kernels] == [1, 1, 2, 1, 1]  # 32-bit and 16-bit labels are painted

@@ -16,8 +16,8 @@ from ..core.tiles.fields import Field, block_runs, box_shape
 from ..core.tiles.grid import Array, Grid
 from ..core.tiles.lazy import LazyImage
 from ..core.tiles.space import Space
-from ..core.tiles.threads import thread_count
-from .scheduling import Cluster, LocalThreads
+from ..core.tiles.threads import thread_count, using_threads
+from .cluster import Cluster
 from .scratch import DiskField, Folder
 
 Result = TypeVar("Result")
@@ -69,9 +69,9 @@ class BlockSpace(Space):
             )
         require_memory(block * _TASK_BYTES_PER_PIXEL, f"A block of side {side}", "Use smaller blocks.", self.budget)
         super().__init__(grid, block_runs(grid.extent, (side,) * 3))
-        workers = max(1, min(thread_count(), self.budget // 2 // (block * _TASK_BYTES_PER_PIXEL)))
+        self.workers = max(1, min(thread_count(), self.budget // 2 // (block * _TASK_BYTES_PER_PIXEL)))
         self.scratch = Folder(blocks.scratch)
-        self.run_tasks = LocalThreads(workers) if blocks.scheduler is None else Cluster(blocks.scheduler)
+        self.cluster = None if blocks.scheduler is None else Cluster(blocks.scheduler)
         self.block_shape = tuple(min(side, length) for length in grid.shape)
 
     def require(self, needed: float, work: str) -> None:
@@ -87,10 +87,13 @@ class BlockSpace(Space):
             )
 
     def map(self, task: Callable[[int], Result], tiles: Sequence[int] | None = None) -> list[Result]:
-        return self.run_tasks(task, range(len(self.tiles)) if tiles is None else tiles)
+        if self.cluster is not None:
+            return self.cluster.map(task, range(len(self.tiles)) if tiles is None else tiles)
+        with using_threads(self.workers):
+            return super().map(task, tiles)
 
     def blank(self, dtype: DTypeLike) -> Field:
-        return DiskField(self.runs, np.dtype(dtype), {})
+        return DiskField(self.slices, np.dtype(dtype), {})
 
     def update(
         self, field: Field, task: Callable[[int, Array], Result], tiles: Sequence[int] | None = None
@@ -108,7 +111,7 @@ class BlockSpace(Space):
 
         outcomes = self.map(edit, chosen)
         written = {tile: folder for tile, (saved, _) in zip(chosen, outcomes, strict=True) if saved}
-        return DiskField(self.runs, field.dtype, field.folders | written), [result for _, result in outcomes]
+        return DiskField(self.slices, field.dtype, field.folders | written), [result for _, result in outcomes]
 
     def result(self, field: Field) -> Any:
         """A dask array that reads the field as it is sliced, and keeps the scratch files for as long as it lives."""

@@ -16,10 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.tiles.fields import Box, Field, box_shape, relative
+from ..core.tiles.fields import Box, Field, box_shape, relative, whole
 from ..core.tiles.grid import Array
 
-Runs = list[list[slice]]
+#: For each axis, where the cells of a grid lie along it.
+Slices = list[list[slice]]
 
 _SLAB_PIXELS = 1 << 19
 _OFFSET = np.dtype("<i8")
@@ -46,7 +47,7 @@ class Folder:
         # A task may run twice at once, and its worker may die, so it writes under a name of its own first.
         with tempfile.NamedTemporaryFile(dir=self.path, delete=False) as file:
             sizes = [0]
-            for piece in product(*_pieces(tuple(slice(0, length) for length in values.shape))):
+            for piece in product(*_pieces(whole(values.shape))):
                 raw: Any = np.ascontiguousarray(values[piece]).reshape(-1).view(np.uint8)
                 sizes.append(file.write(raw.data if values.dtype.kind == "f" else lz4_encode(raw.data)))
             file.write(np.cumsum(sizes, dtype=_OFFSET)[::-1].tobytes())
@@ -72,23 +73,23 @@ class Folder:
 class DiskField(Field):
     """Files never change once written, so that a task can be repeated. A block without a file is all zeros."""
 
-    runs: Runs
+    slices: Slices
     dtype: np.dtype[Any]
     folders: dict[int, Folder]
     stored = True
 
     def __post_init__(self) -> None:
-        self.extent = tuple(runs[-1].stop for runs in self.runs)
+        self.extent = tuple(sides[-1].stop for sides in self.slices)
 
     def read(self, box: Box) -> Array:
         values = np.zeros(box_shape(box), self.dtype)
-        for block, bounds in _cells(self.runs, box):
+        for block, bounds in _cells(self.slices, box):
             if block in self.folders:
                 self.folders[block].load(block, bounds, box, values)
         return values
 
 
-def _pieces(bounds: Box) -> Runs:
+def _pieces(bounds: Box) -> Slices:
     shape = box_shape(bounds)
     slab = max(1, _SLAB_PIXELS // (shape[1] * shape[2]))
     cuts = [{side.start, side.start + 1, side.stop - 1, side.stop} for side in bounds]
@@ -96,15 +97,15 @@ def _pieces(bounds: Box) -> Runs:
     return [[slice(start, stop) for start, stop in pairwise(sorted(along))] for along in cuts]
 
 
-def _cells(runs: Runs, box: Box) -> Iterator[tuple[int, Box]]:
+def _cells(slices: Slices, box: Box) -> Iterator[tuple[int, Box]]:
     """The index and bounds of each cell of a grid that a box touches."""
 
     def crossed(along: list[slice], side: slice) -> range:
-        first, last = (bisect_right(along, at, key=lambda run: run.stop) for at in (side.start, side.stop - 1))
+        first, last = (bisect_right(along, at, key=lambda cell: cell.stop) for at in (side.start, side.stop - 1))
         return range(first, min(last + 1, len(along)))
 
-    for z, y, x in product(*map(crossed, runs, box)):
-        yield (z * len(runs[1]) + y) * len(runs[2]) + x, (runs[0][z], runs[1][y], runs[2][x])
+    for z, y, x in product(*map(crossed, slices, box)):
+        yield (z * len(slices[1]) + y) * len(slices[2]) + x, (slices[0][z], slices[1][y], slices[2][x])
 
 
 def _intersection(first: Box, second: Box) -> Box:

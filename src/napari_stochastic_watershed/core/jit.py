@@ -54,6 +54,11 @@ def on_compiling(callback: Callable[[], None]) -> Iterator[None]:
         yield
 
 
+@inline
+def address(array: Any) -> Integer:
+    return numba.int64(array.ctypes.data)
+
+
 def _prefetch(_typing_context: Any, _address: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         pointer, word = builder.inttoptr(arguments[0], cgutils.voidptr_t), cgutils.int32_t

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import kernel
 from ..tiles.grid import Array
+from .centers import class_means, nearest, separations
 from .histograms import blur
 
 MOST_AUTOMATIC = 8
@@ -51,20 +51,6 @@ def group_cells_by_valleys(sample: Array, cells: Array, redundancy: float) -> Ar
         for centers in _fusions(sample, cells, MOST_AUTOMATIC)
         if len(centers) <= 2 or (len(centers) <= MOST_AUTOMATIC and apart(sample, centers, redundancy))
     )
-
-
-def nearest(sample: Array, centers: Array) -> tuple[Array, Array]:
-    """Each color's nearest center, and its squared distance from it."""
-    labels, squares = np.empty(sample.shape[1], np.int32), np.empty(sample.shape[1], np.float32)
-    _nearest(sample, centers.astype(np.float32), labels, squares, np.empty_like(squares))
-    return labels, squares
-
-
-def separations(centers: Array) -> Array:
-    """The distances between all centers, infinite on the diagonal."""
-    distances = np.linalg.norm(centers[:, None] - centers, axis=2)
-    np.fill_diagonal(distances, np.inf)
-    return distances
 
 
 def overlap(sample: Array, labels: Array, centers: Array, weights: Array) -> float:
@@ -139,11 +125,8 @@ def _entropy(shares: Array) -> Array:
 
 def _means(sample: Array, labels: Array, count: int) -> tuple[Array, Array]:
     """The centers and sizes of the groups that are not empty."""
-    totals = np.zeros((4, count, len(sample) + 1))
-    _add(sample, labels, totals)
-    totals = totals.sum(0)
-    totals = totals[totals[:, -1] > 0]
-    return totals[:, :-1] / totals[:, -1:], totals[:, -1]
+    centers, sizes = class_means(sample, labels, count - 1)
+    return centers[sizes > 0], sizes[sizes > 0]
 
 
 def _settle(sample: Array, centers: Array, steps: int) -> _Fit:
@@ -201,28 +184,3 @@ def apart(sample: Array, centers: Array, redundancy: float) -> bool:
         if lower_peak - roots[valley] < max(0.9, 0.12 * lower_peak):  # beyond chance, and deep enough to see
             return False
     return True
-
-
-@kernel
-def _nearest(sample: Array, centers: Array, labels: Array, least: Array, squares: Array) -> None:
-    for label in range(len(centers)):
-        for pixel in range(len(labels)):
-            squares[pixel] = 0
-        for channel in range(len(sample)):
-            values, center = sample[channel], centers[label, channel]
-            for pixel in range(len(labels)):
-                squares[pixel] += (values[pixel] - center) * (values[pixel] - center)
-        for pixel in range(len(labels)):
-            closer = (label == 0) | (squares[pixel] < least[pixel])
-            labels[pixel] = label if closer else labels[pixel]
-            least[pixel] = squares[pixel] if closer else least[pixel]
-
-
-@kernel
-def _add(sample: Array, labels: Array, totals: Array) -> None:
-    """Successive pixels use different copies of the totals, so that no addition waits for the last."""
-    for pixel in range(len(labels)):
-        label = np.uint64(labels[pixel])
-        for channel in range(len(sample)):
-            totals[pixel & 3, label, channel] += sample[channel, pixel]
-        totals[pixel & 3, label, len(sample)] += 1

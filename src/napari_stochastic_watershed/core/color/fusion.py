@@ -7,7 +7,7 @@ import numpy as np
 
 from ..jit import kernel
 from ..tiles.grid import Array
-from ..tiles.threads import map_threads, shares
+from ..tiles.threads import map_slices
 from .histograms import BINS
 
 
@@ -24,33 +24,29 @@ def cut_planes(
     values: Array, limits: Array, classes: int, rule: Callable[[Array, int], tuple[Array, Array]]
 ) -> PlaneIntervals:
     """Count `values` (C, n) in bins between `limits`, and cut each histogram by the `rule`."""
-    counts = [np.bincount(bins, minlength=BINS) for bins in bin_numbers(values, limits)]
+    bins = interval_numbers(values, limits, [np.arange(BINS + 1)] * len(values))
+    counts = [np.bincount(plane, minlength=BINS) for plane in bins]
     simplified, bounds = zip(*[rule(histogram, classes) for histogram in counts], strict=True)
     return PlaneIntervals(limits, counts, simplified, bounds)
-
-
-def bin_numbers(values: Array, limits: Array) -> Array:
-    """The bin of each of `values` (C, n), among `BINS` even ones between each plane's `limits` (C, 2)."""
-    return interval_numbers(values, limits, [np.arange(BINS + 1)] * len(values))
 
 
 def interval_numbers(values: Array, limits: Array, bounds: Sequence[Array]) -> Array:
     """The interval, counted from 0, of each of `values` (C, n) in its plane's histogram."""
     tables = np.array([np.repeat(np.arange(len(cuts) - 1), np.diff(cuts)) for cuts in bounds], np.uint8)
     numbers = np.empty(values.shape, np.uint8)
+    lows, scales = limits[:, 0].astype(np.float32), (BINS / (limits[:, 1] - limits[:, 0])).astype(np.float32)
 
-    def fill(run: slice) -> None:
-        for plane, (low, high) in enumerate(limits):
-            _look_up(
-                values[plane, run], np.float32(low), np.float32(BINS / (high - low)), tables[plane], numbers[plane, run]
-            )
+    def fill(part: slice) -> None:
+        for plane, table in enumerate(tables):
+            _look_up(values[plane, part], lows[plane], scales[plane], table, numbers[plane, part])
 
-    map_threads(fill, shares(values.shape[1]))
+    map_slices(fill, values.shape[1])
     return numbers
 
 
 @kernel
 def _look_up(values: Array, low: np.float32, scale: np.float32, table: Array, out: Array) -> None:
+    """Bins first, in a loop of their own that vectorizes, and then their intervals."""
     for pixel in range(len(values)):
         out[pixel] = np.int32(min(max((values[pixel] - low) * scale, np.float32(0)), np.float32(BINS - 1)))
     for pixel in range(len(values)):

@@ -10,10 +10,10 @@ import numpy as np
 from numba.cpython.unsafe import numbers
 
 from ..feedback import report
-from ..jit import Integer, inline, kernel, prefetch
+from ..jit import Integer, address, inline, kernel, prefetch
 from ..tiles.grid import Array
-from ..tiles.threads import map_threads
-from .pixels import Pixels, class_totals, fixed_runs
+from ..tiles.threads import map_slices
+from .centers import class_means, nearest
 
 _BITS = 10
 LEVELS = 1 << _BITS
@@ -35,6 +35,23 @@ class Growth(NamedTuple):
     means: Array  # row k is class k's final color; infinite if it has no pixel
 
 
+class _Image(NamedTuple):
+    """Flat arrays, and what scales the two terms of f to 0..1."""
+
+    colors: Array
+    slopes: Array
+    labels: Array
+    shape: tuple[int, ...]
+    scales: tuple[float, float]
+
+
+class _Queue(NamedTuple):
+    pool: Array  #: the chunks
+    ends: Array  #: each level's head and tail in the pool
+    filled: Array  #: a bit for each level that holds a pixel
+    counts: Array
+
+
 def grow(planes: Array, gradient: Array, seeds: Array, *, alpha: float | None = None) -> Growth:
     """Give every reachable pixel the class of a face neighbor, cheapest first, updating the class means on the way.
 
@@ -43,36 +60,31 @@ def grow(planes: Array, gradient: Array, seeds: Array, *, alpha: float | None = 
     """
     labels = seeds.copy()
     flat, colors, slopes = labels.reshape(-1), planes.reshape(len(planes), -1), gradient.reshape(-1)
-    totals = class_totals(Pixels.of(colors, 0), flat, max(int(flat.max()), 0))
-    waiting = int(totals[0, -1])
-    means = (totals[:, :-1] / np.maximum(totals[:, -1:], 1)).astype(np.float32)
-    means[0] = means[totals[:, -1] == 0] = np.inf
+    means, sizes = class_means(colors, flat, max(int(flat.max()), 0))
+    totals, waiting = np.column_stack([means * sizes[:, None], sizes]), int(sizes[0])
+    means = means.astype(np.float32)
+    means[0] = means[sizes == 0] = np.inf
     seeded = means[np.isfinite(means[:, 0])]
     if not waiting or not len(seeded):
         return Growth(labels, np.array([alpha or 0.0]), means)
 
-    steepest = float(slopes.max())
-    scales = (len(planes) ** -0.5, 1 / steepest if steepest else 0.0)
-    sums = np.array([alpha or 0.0, 0.0, 0.0, 0.0])
-    if alpha is None:
-        distances = map_threads(
-            lambda run: _sum_nearest(colors, flat, seeded, run.start, run.stop), fixed_runs(flat.size)
-        )
-        sums[_INITIAL] = sum(distances) * scales[0]
+    def distance_to_seeds(part: slice) -> float:
+        squares = nearest(colors.take(part.start + np.flatnonzero(flat[part] == 0), 1), seeded)[1]
+        return float(np.sqrt(squares).sum(dtype=float))
 
+    steepest = float(slopes.max())
+    image = _Image(colors, slopes, flat, seeds.shape, (len(planes) ** -0.5, 1 / steepest if steepest else 0.0))
+    initial = sum(map_slices(distance_to_seeds, flat.size)) * image.scales[0] if alpha is None else 0.0
+    sums, alphas = np.array([alpha or 0.0, 0.0, 0.0, initial]), np.empty(waiting + 1)
+    alphas[0] = sums[_ALPHA]
     sides = 2 * sum(length > 1 for length in seeds.shape)
     # Room for the worst case. Only the pages that are used are ever touched.
     pool = np.empty(sides * waiting * 65 // 64 + 2 * LEVELS * _CHUNK, np.int32)
-    ends = np.repeat(np.arange(LEVELS) * _CHUNK, 2).reshape(LEVELS, 2)  # each level's head and tail
-    queue = (pool, ends, np.zeros(LEVELS // 64, np.uint64), np.array([LEVELS, 0, 0, 0]))
-    alphas = np.empty(waiting + 1)
-    alphas[0] = sums[_ALPHA]
-    shore, counts, taken = np.flatnonzero(borders(flat == 0, seeds.shape) & (flat > 0)), queue[-1], 0
-    addresses = tuple(array.ctypes.data for array in (flat, slopes, colors))
+    ends, counts = np.repeat(np.arange(LEVELS) * _CHUNK, 2).reshape(LEVELS, 2), np.array([LEVELS, 0, 0, 0])
+    queue = _Queue(pool, ends, np.zeros(LEVELS // 64, np.uint64), counts)
+    shore, taken = np.flatnonzero(borders(flat == 0, seeds.shape) & (flat > 0)), 0
     while len(shore) or counts[_FRONT]:
-        taken += _advance(
-            colors, slopes, flat, addresses, seeds.shape, scales, totals, means, _BATCH, shore, *queue, sums, alphas
-        )
+        taken += _advance(image, queue, (totals, means), shore, _BATCH, sums, alphas)
         shore = shore[:0]
         report(taken / waiting)
     return Growth(labels, alphas[: max(counts[_ITERATION], 1)].copy(), means)
@@ -89,58 +101,28 @@ def borders(flat: Array, shape: tuple[int, ...]) -> Array:
 
 
 @inline
-def _squared_distance(colors: Array, pixel: Integer, means: Array, label: Integer) -> np.float32:
-    total = np.float32(0)
-    for channel in range(len(colors)):
-        difference = colors[channel, np.uint64(pixel)] - means[np.uint64(label), channel]
-        total += difference * difference
-    return total
-
-
-@kernel
-def _sum_nearest(colors: Array, labels: Array, means: Array, start: int, stop: int) -> float:
-    total = 0.0
-    for pixel in range(start, stop):
-        if labels[np.uint64(pixel)] == 0:
-            least = np.float32(np.inf)
-            for label in range(len(means)):
-                least = min(least, _squared_distance(colors, pixel, means, label))
-            total += np.sqrt(least)
-    return total
-
-
-@inline
-def _cost(squared_distance: np.float32, slope: np.float32, scales: tuple[float, float], alpha: float) -> float:
-    return (1 - alpha) * scales[0] * np.sqrt(squared_distance) + alpha * scales[1] * slope
+def _cost(image: _Image, pixel: Integer, means: Array, label: Integer, alpha: float) -> float:
+    square = np.float32(0)
+    for channel in range(len(image.colors)):
+        difference = image.colors[channel, np.uint64(pixel)] - means[np.uint64(label), channel]
+        square += difference * difference
+    return (1 - alpha) * image.scales[0] * np.sqrt(square) + alpha * image.scales[1] * image.slopes[np.uint64(pixel)]
 
 
 @kernel
 def _advance(
-    colors: Array,
-    slopes: Array,
-    labels: Array,
-    addresses: tuple[int, ...],
-    shape: tuple[int, ...],
-    scales: tuple[float, float],
-    totals: Array,
-    means: Array,
-    batch: int,
-    shore: Array,
-    pool: Array,
-    ends: Array,
-    filled: Array,
-    counts: Array,
-    sums: Array,
-    alphas: Array,
+    image: _Image, queue: _Queue, classes: tuple[Array, Array], shore: Array, batch: int, sums: Array, alphas: Array
 ) -> int:
     """Let the seeds in `shore` make their offers, then label up to `batch` pixels and return how many.
 
-    Indices are unsigned where it counts, since those need no check for wrapping.
+    Each turn pops the cheapest offer, gives its pixel to the class and moves that class's mean; then the pixel makes
+    offers to its neighbors. Indices are unsigned where it counts, since those need no check for wrapping.
     """
+    (colors, slopes, labels, shape, _), (pool, ends, filled, counts), (totals, means) = image, queue, classes
     front, left, alpha = counts[_FRONT], counts[_LEFT], sums[_ALPHA]
     width, area = shape[2], shape[1] * shape[2]
     steps = (-area, -width, -1, 1, width, area)
-    at_labels, at_slopes, at_colors = addresses
+    at_labels, at_slopes, at_colors = address(labels), address(slopes), address(colors)
     offered = taken = 0
     while offered < len(shore) or (front and taken < batch):
         if offered < len(shore):
@@ -179,9 +161,7 @@ def _advance(
                 counts[_ITERATION] += 1
             taken, front, left = taken + 1, front - 1, left - 1
             labels[np.uint64(pixel)] = label
-            sums[_SPENT] += _cost(
-                _squared_distance(colors, pixel, means, label), slopes[np.uint64(pixel)], scales, alpha
-            )
+            sums[_SPENT] += _cost(image, pixel, means, label, alpha)
             own = np.uint64(label)
             totals[own, len(colors)] += 1
             share = 1 / totals[own, len(colors)]
@@ -198,8 +178,7 @@ def _advance(
         while wanting:
             other = pixel + steps[np.uint64(_lowest_bit(wanting))]
             wanting &= wanting - 1
-            cost = _cost(_squared_distance(colors, other, means, label), slopes[np.uint64(other)], scales, alpha)
-            offer = min(int(cost * LEVELS), LEVELS - 1)
+            offer = min(int(_cost(image, other, means, label, alpha) * LEVELS), LEVELS - 1)
             held = -np.int64(labels[np.uint64(other)])
             if held == 0 or offer < held & (LEVELS - 1):
                 front += held == 0

@@ -6,12 +6,12 @@ import numpy as np
 
 from ..feedback import stage
 from ..tiles.grid import Array
-from ..tiles.threads import map_threads, shares
-from .clusters import nearest, plane_weights, refine, separations
+from ..tiles.threads import map_slices
+from .centers import class_means, nearest, separations
+from .clusters import plane_weights, refine
 from .fusion import PlaneIntervals, concordance, cut_planes, fuse, interval_numbers
 from .histograms import BINS, PlaneHistogram, cut_as_printed
 from .model import fit_model
-from .pixels import Pixels, class_totals
 from .planes import Planes, color_gradient, smoothed
 from .seeds import MOST_CLASSES, grade_pixels, keep_patches, sure_ratio, transition_spans
 
@@ -131,11 +131,11 @@ def _add_marked_colors(values: Array, sample: Array, centers: Array, markers: Ar
     """Make a class of each marker label beyond the classes found, if its color is new. Return those labels too."""
     if markers is None:
         return centers, []
-    totals = class_totals(Pixels.of(values, 0), markers.reshape(-1), int(markers.max()))
+    colors, sizes = class_means(values, markers.reshape(-1), int(markers.max()))
     least = 0.2 * min(separations(centers).min(), 1.0)
     found, added = len(centers), []
-    for label in np.flatnonzero(totals[:, -1]).tolist():
-        color = totals[label, :-1] / totals[label, -1]
+    for label in np.flatnonzero(sizes).tolist():
+        color = colors[label]
         if label > found and len(centers) < MOST_CLASSES and np.linalg.norm(centers - color, axis=1).min() > least:
             centers = np.vstack([centers, color])
             added.append(label)
@@ -147,4 +147,4 @@ def _weigh(arrays: list[Array], weights: Array) -> None:
         for values in arrays:
             values[:, run] *= weights[:, None].astype(np.float32)
 
-    map_threads(scale, shares(arrays[0].shape[1]))
+    map_slices(scale, arrays[0].shape[1])

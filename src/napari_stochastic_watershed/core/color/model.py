@@ -7,7 +7,8 @@ import numpy as np
 
 from ..feedback import stage
 from ..tiles.grid import Array, Grid
-from .clusters import MOST_AUTOMATIC, apart, group_cells, group_cells_by_valleys, nearest, overlap
+from .centers import nearest
+from .clusters import MOST_AUTOMATIC, apart, group_cells, group_cells_by_valleys, overlap
 from .fusion import PlaneIntervals, concordance, cut_planes, interval_numbers
 from .histograms import cut_at_modes
 from .pixels import beside

@@ -6,16 +6,21 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from ..feedback import InputError, notify, stage
-from ..filters.gaussian import gradient_magnitude, smooth
+from ..filters.gaussian import gradient_field, smooth_field, smooth_within
 from ..jit import kernel
+from ..tiles.fields import ArrayField, whole
 from ..tiles.grid import Array, Grid
-from ..tiles.threads import map_threads, shares, split
-from .pixels import Pixels, beside, full_scale, sample_pixels
+from ..tiles.space import Space
+from ..tiles.threads import map_slices
+from .pixels import beside, full_scale, sample_pixels
 
 ColorSpace: TypeAlias = Literal["rgb", "lab", "hed"]
 
 _PLANE_NAMES = {"lab": ("L", "a", "b"), "hed": ("hematoxylin", "eosin", "DAB")}
-_STRETCH = 3.0  # a dim channel is amplified until the widest is only this many times wider
+#: A dim channel is amplified until the widest is only this many times wider, or its noise is one part in this many.
+_MOST_UNEVEN, _SIGNAL_TO_NOISE = 3.0, 20
+#: One pixel in so many lies outside the range at each end, so that hot pixels do not set the scale.
+_OUTLIER = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,17 +41,15 @@ class Planes:
         return self.grid.size if self.inside is None else int(np.count_nonzero(self.inside))
 
 
-def make_planes(pixels: Pixels, grid: Grid, inside: Array | None, space: ColorSpace, *, robust: bool) -> Planes:
+def make_planes(colors: Array, grid: Grid, inside: Array | None, space: ColorSpace, *, robust: bool) -> Planes:
     """Convert to the color space and scale. `inside` must hold a pixel."""
     if space != "rgb":
-        pixels = _convert(pixels, space, inside)
-    channels = pixels.channels()
-    names = _PLANE_NAMES.get(space) or tuple(f"channel {number}" for number in range(len(channels)))
-    picks = sample_pixels(pixels.count, inside)
-    sample = np.array([channel[picks] for channel in channels], np.float64)
-    tail = len(picks) // 1000  # a few hot pixels must not set the scale
+        colors = _convert(colors, space, inside)
+    names = _PLANE_NAMES.get(space) or tuple(f"channel {number}" for number in range(len(colors)))
+    picks = sample_pixels(grid.size, inside)
+    sample, tail = np.array(colors[:, picks], np.float64, order="C"), len(picks) // _OUTLIER
     lows, highs = np.sort(sample)[:, [tail, -1 - tail]].T
-    for number, channel in enumerate(channels):
+    for number, channel in enumerate(colors):
         if not robust or lows[number] == highs[number]:
             usable = channel if inside is None else channel[inside]
             lows[number], highs[number] = usable.min(), usable.max()
@@ -54,29 +57,25 @@ def make_planes(pixels: Pixels, grid: Grid, inside: Array | None, space: ColorSp
     if 0 < len(constant) < len(names):
         notify(f"No class was told apart by {' or '.join(constant)}, which is constant.")
 
-    if not robust and pixels.flat.dtype == np.uint8:
+    if not robust and colors.dtype == np.uint8:
         lows[:], highs[:] = 0, 255
     widest = float((highs - lows).max()) or 1.0
     sample = (sample - lows[:, None]) / widest
-    gains = np.ones(len(channels))
+    gains, order = np.ones(len(colors)), np.arange(len(colors))
     if robust and space == "rgb":
-        others = beside(picks, pixels.count, inside)
-        steps = sample - (np.array([channel[others] for channel in channels]) - lows[:, None]) / widest
-        gains = _gains((highs - lows) / widest, np.abs(steps).mean(1))
-    order = np.arange(len(channels))
+        noises = np.abs(sample - (colors[:, beside(picks, grid.size, inside)] - lows[:, None]) / widest).mean(1)
+        gains /= np.clip(np.maximum(_MOST_UNEVEN * ((highs - lows) / widest), _SIGNAL_TO_NOISE * noises), 1e-30, 1)
     if robust:
         order = np.array(sorted(order, key=lambda number: (sample[number].sum(), sample[number].tobytes())))
+    values = np.empty(colors.shape, np.float32)
 
-    values = np.empty((len(channels), pixels.count), np.float32)
-
-    def fill(run: slice) -> None:
+    def fill(part: slice) -> None:
         for plane, number in enumerate(order):
-            start = int(pixels.starts[number]) + run.start * pixels.step
-            _scale(pixels.flat, start, pixels.step, lows[number], widest, gains[number], values[plane, run])
+            _scale(colors[number, part], lows[number], widest, gains[number], values[plane, part])
         if inside is not None:
-            np.copyto(values[:, run], 0, where=~inside[run])
+            np.copyto(values[:, part], 0, where=~inside[part])
 
-    map_threads(fill, shares(pixels.count))
+    map_slices(fill, grid.size)
     return Planes(grid, values, inside, picks, np.argsort(order), lows[order], widest / gains[order], names)
 
 
@@ -86,50 +85,47 @@ def smoothed(planes: Planes, sigma: float) -> Array:
     grid, inside = planes.grid, planes.inside
     if not sigma and inside is None:
         return planes.values
-    reach = sigma or 0.5 * grid.finest_step
-    values = np.stack([smooth(plane.reshape(grid.extent), grid, reach).reshape(-1) for plane in planes.values])
-    if inside is not None:
-        values /= np.maximum(smooth(inside.reshape(grid.extent), grid, reach).reshape(-1), 1e-30)
-        if not sigma:
-            np.copyto(values, planes.values, where=inside)
+    space, fields = Space(grid), [ArrayField(plane.reshape(grid.extent)) for plane in planes.values]
+    if inside is None:
+        smooth = [smooth_field(space, field, sigma) for field in fields]
+    else:
+        mask = ArrayField(inside.reshape(grid.extent).astype(np.float32))
+        smooth = smooth_within(space, fields, mask, sigma or 0.5 * grid.finest_step)
+    values = np.stack([field.read(whole(grid.extent)).reshape(-1) for field in smooth])
+    if inside is not None and not sigma:
+        np.copyto(values, planes.values, where=inside)
     return values
 
 
 @stage("Taking the gradient")
 def color_gradient(planes: Planes, values: Array) -> Array:
     """Di Zenzo's gradient of `values`, and 0 outside the mask."""
-    gradient = gradient_magnitude(values.reshape(-1, *planes.grid.extent), planes.grid, 0.0)
+    fields = [ArrayField(plane.reshape(planes.grid.extent)) for plane in values]
+    gradient = gradient_field(Space(planes.grid), fields, 0.0).read(whole(planes.grid.extent))
     return gradient if planes.inside is None else gradient * planes.inside.reshape(gradient.shape)
 
 
-def _gains(ancestors: Array, noises: Array) -> Array:
-    """Amplify a channel that is much dimmer than the widest one, as far as it holds signal rather than noise."""
-    return 1 / np.clip(np.maximum(_STRETCH * ancestors, 20 * noises), 1e-30, 1)
-
-
-def _convert(pixels: Pixels, space: ColorSpace, inside: Array | None) -> Pixels:
+def _convert(colors: Array, space: ColorSpace, inside: Array | None) -> Array:
     from skimage.color import rgb2hed, rgb2lab
 
-    channels = pixels.channels()
-    if len(channels) != 3:
+    if len(colors) != 3:
         raise InputError(
-            f"The {space} space needs red, green and blue, but the image has {len(channels)} color channels. "
+            f"The {space} space needs red, green and blue, but the image has {len(colors)} color channels. "
             'Use space="rgb", which takes any channels as they are.'
         )
-    full = max(full_scale(channel if inside is None else channel[inside]) for channel in channels)
-    converted = np.empty((pixels.count, 3), np.float32)
+    full = max(full_scale(channel if inside is None else channel[inside]) for channel in colors)
+    converted = np.empty(colors.shape, np.float32)
 
-    def fill(run: slice) -> None:
-        rgb = np.clip(np.nan_to_num(np.column_stack([channel[run] for channel in channels]) / full), 0, 1)
-        converted[run] = (rgb2lab if space == "lab" else rgb2hed)(rgb.astype(np.float32))
+    def fill(part: slice) -> None:
+        rgb = np.clip(np.nan_to_num(colors[:, part].T / full), 0, 1).astype(np.float32, order="C")
+        converted[:, part] = (rgb2lab if space == "lab" else rgb2hed)(rgb).T
 
-    map_threads(fill, split(pixels.count, 1 + (pixels.count >> 14)))
-    return Pixels.of(converted, -1)
+    map_slices(fill, colors.shape[1], 1 << 14)
+    return converted
 
 
 @kernel
-def _scale(flat: Array, start: int, step: int, low: float, span: float, gain: float, out: Array) -> None:
+def _scale(channel: Array, low: float, span: float, gain: float, out: Array) -> None:
     """It divides by the span, which rounds alike for every bit depth, as multiplying by its inverse would not."""
     for pixel in range(len(out)):
-        value = (flat[np.uint64(start + pixel * step)] - low) / span * gain
-        out[pixel] = min(max(value, -2.0), 3.0)
+        out[pixel] = min(max((channel[pixel] - low) / span * gain, -2.0), 3.0)

@@ -4,20 +4,30 @@ The growth lets one neighbor decide, which frays a noisy border, and smoothing l
 pixel takes the class of least (color − mean)² / 2σ² − β × (share of its neighbors in that class): a Potts model.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..jit import kernel
 from ..tiles.grid import Array
-from ..tiles.threads import map_threads, shares, split
-from .clusters import nearest
+from ..tiles.threads import map_slices, map_threads, split
+from .centers import nearest
 from .growth import borders
-from .pixels import squared_distances
 from .planes import Planes
 from .seeds import transition_spans
 
-_BETA = 7.0
-_SUSPICION = 1.1  # times the vote of all neighbors
-_SWEEPS = 2
+_BETA, _SWEEPS = 7.0, 2
+#: Away from borders, a pixel is looked at only if its color could outweigh this share of its neighbors.
+_DOUBT = 0.75
+#: What a class between two others pays to appear on their border, as a multiple of the vote of all neighbors.
+_SUSPICION = 1.1
+
+
+class _Potts(NamedTuple):
+    means: Array
+    blends: Array  #: whether each class's color lies between two others
+    moves: Array  #: to the neighbors
+    vote: np.float32  #: of one neighbor, as a squared distance
 
 
 def polish(planes: Planes, labels: Array, seeds: Array, means: Array, markers: Array | None) -> None:
@@ -27,24 +37,29 @@ def polish(planes: Planes, labels: Array, seeds: Array, means: Array, markers: A
     """
     grid, values = planes.grid, planes.values
     variance = float(nearest(values.take(planes.picks, 1), means)[1].mean()) / len(values)
-    vote, doubtful = np.float32(2 * variance * _BETA), np.empty(grid.size, bool)
+    vote, doubtful = np.float32(2 * variance * _BETA), borders(labels, grid.extent)
 
-    def find(run: slice) -> None:
-        _doubt(values, labels, means, vote, run.start, np.empty((3, 1024), np.float32), doubtful[run])
+    def doubt(part: slice) -> None:
+        best, least = nearest(values[:, part], means)
+        odd = np.flatnonzero((best != labels[part]) & ~doubtful[part])
+        at = part.start + odd
+        own = ((values.take(at, 1) - means.T.take(labels[at], 1, mode="clip")) ** 2).sum(0)
+        doubtful[at] = own - least[odd] > vote * np.float32(_DOUBT)
 
-    map_threads(find, shares(grid.size))
-    pixels = np.flatnonzero(doubtful | borders(labels, grid.extent))
+    map_slices(doubt, grid.size, 1 << 15)
+    pixels = np.flatnonzero(doubtful)
     if markers is not None:
         pixels = pixels[markers.reshape(-1)[pixels] == 0]
     before, sampled, moves = labels[pixels], labels[planes.picks], grid.neighbors(2)
     present = np.isfinite(means[:, 0])
     blends = present.copy()
     blends[present] = np.isfinite(transition_spans(means[present]))
+    model = _Potts(means, blends, moves, vote / len(moves))
 
     def sweep(slab: slice) -> None:
         start, stop = np.searchsorted(pixels, np.array([slab.start, slab.stop]) * (grid.size // grid.extent[0]))
         votes = np.zeros(len(means) + 32, np.float32)  # padded, so that no two threads share a cache line
-        _sweep(values, labels, grid.extent, moves, means, blends, vote / len(moves), pixels[start:stop], votes)
+        _sweep(values, labels, grid.extent, model, pixels[start:stop], votes)
 
     slabs = split(grid.extent[0], min(32, 1 + (grid.size >> 16)))
     for apart in [slabs[::2], slabs[1::2]] * _SWEEPS:  # slabs that run together do not touch
@@ -55,36 +70,9 @@ def polish(planes: Planes, labels: Array, seeds: Array, means: Array, markers: A
 
 
 @kernel
-def _doubt(
-    values: Array, labels: Array, means: Array, vote: np.float32, first: int, scratch: Array, out: Array
-) -> None:
-    """Mark the pixels whose color could outweigh most of their neighbors."""
-    squares, least, own = scratch[0], scratch[1], scratch[2]
-    for start in range(0, len(out), len(own)):
-        block, held = out[start : start + len(own)], labels[first + start :]
-        for i in range(len(block)):
-            least[i], own[i] = np.inf, 0
-        for label in range(1, len(means)):
-            squared_distances(values, first + start, len(block), means[label], squares)
-            for i in range(len(block)):
-                square, before = squares[i], own[i]
-                least[i], own[i] = min(least[i], square), square if held[i] == label else before
-        for i in range(len(block)):
-            block[i] = own[i] - least[i] > vote * np.float32(0.75)
-
-
-@kernel
-def _sweep(
-    values: Array,
-    labels: Array,
-    shape: tuple[int, ...],
-    moves: Array,
-    means: Array,
-    blends: Array,
-    vote: np.float32,
-    pixels: Array,
-    votes: Array,
-) -> None:
+def _sweep(values: Array, labels: Array, shape: tuple[int, ...], model: _Potts, pixels: Array, votes: Array) -> None:
+    """For each of the pixels in turn, count its neighbors' votes, and give it the class that costs least."""
+    means, blends, moves, vote = model
     for pixel in pixels:
         if not 0 < labels[pixel] < len(means):
             continue

@@ -1,12 +1,14 @@
 """The robust seeds: pixels whose smoothed color leaves no doubt, in patches too large for chance."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ..jit import inline, kernel
+from ..jit import kernel
 from ..tiles.grid import Array
-from ..tiles.threads import map_threads, shares
-from .clusters import nearest, separations
-from .pixels import squared_distances
+from ..tiles.runs import connect_runs, row_runs
+from ..tiles.threads import map_slices
+from .centers import nearest, separations, squared_distances
 
 MOST_CLASSES = 100  # a grade must fit in a byte
 _LIKELY = 0.9  # the greatest ratio of the distances to the nearest and the second nearest class
@@ -15,6 +17,15 @@ _BLOCK = 1024  # pixels whose distances stay in the cache
 _RESCUE = 2.0  # times the least area of a sure patch
 _TYPICAL = 0.1  # of the class's typical patch: the most that a least area may be
 _BETWEEN = 1.15  # a blend lies on a path between two colors that is at most this much longer than the straight one
+
+
+class _Rule(NamedTuple):
+    """The arguments of `grade_pixels` as float32, with `sure` squared."""
+
+    centers: Array
+    steepest: Array
+    sure: np.float32
+    exact: np.float32
 
 
 def transition_spans(centers: Array) -> Array:
@@ -30,7 +41,7 @@ def sure_ratio(sample: Array, centers: Array, least: float) -> float:
     """The `sure` of `grade_pixels`: `least`, or more where colors shade into each other and leave few seeds."""
     if len(centers) < 2:
         return least
-    squares = np.array([nearest(sample[:, ::4].copy(), center[None])[1] for center in centers])
+    squares = np.array([nearest(sample[:, ::4], center[None])[1] for center in centers])
     squares.partition(1, axis=0)
     return float(np.clip(np.sqrt(np.quantile(squares[0] / (squares[1] + 1e-30), _SEEDED)), least, _LIKELY))
 
@@ -45,15 +56,12 @@ def grade_pixels(
     squared distance is under `exact`.
     """
     grades = np.empty(values.shape[1], np.uint8)
-    centers, steepest = centers.astype(np.float32), steepest.astype(np.float32)
+    rule = _Rule(centers.astype(np.float32), steepest.astype(np.float32), np.float32(sure**2), np.float32(exact))
 
-    def fill(run: slice) -> None:
-        scratch = np.empty((5, _BLOCK), np.float32)
-        _grade(
-            values, gradient, centers, steepest, np.float32(sure**2), np.float32(exact), run.start, scratch, grades[run]
-        )
+    def fill(part: slice) -> None:
+        _grade(values, gradient, rule, part.start, np.empty((5, _BLOCK), np.float32), grades[part])
 
-    map_threads(fill, shares(len(grades)))
+    map_slices(fill, len(grades))
     return grades
 
 
@@ -63,22 +71,14 @@ def keep_patches(grades: Array, least: Array) -> Array:
     That area is lowered for a class whose patches are all small. A large patch of likely pixels that would be left
     with no seed is kept whole, since its neighbors would otherwise swallow it.
     """
-    flat, width = grades.reshape(-1), grades.shape[2]
-    changes = np.empty(flat.size + 1, bool)
-    np.not_equal(flat[1:], flat[:-1], out=changes[1:-1])
-    changes[::width] = True
-    starts = np.flatnonzero(changes)
-    lengths, run_grades = np.diff(starts), flat[starts[:-1]]
-    rows = np.searchsorted(starts, np.arange(0, flat.size + 1, width))
-    sure_patch, patch = np.arange(len(lengths)), np.arange(len(lengths))
-    _connect(starts, run_grades, rows, grades.shape, sure_patch, patch)
-
+    runs = row_runs(grades)
+    lengths, run_grades = runs.lengths, grades.reshape(-1)[runs.starts]
     classes, sure = run_grades >> 1, (run_grades & 1).astype(bool)
+    patch, sure_patch = (connect_runs(runs, keys, grades.shape) for keys in (classes, classes * sure))
     sure_area = np.bincount(sure_patch, lengths * sure)[sure_patch]
     pixels = np.bincount(classes, lengths * sure, len(least) + 1)
-    typical = np.exp(
-        np.bincount(classes, lengths * np.log(np.maximum(sure_area, 1)), len(pixels)) / np.maximum(pixels, 1)
-    )
+    logs = np.bincount(classes, lengths * np.log(np.maximum(sure_area, 1)), len(pixels))
+    typical = np.exp(logs / np.maximum(pixels, 1))
     needed = np.minimum(np.append(0, least), _TYPICAL * typical.round(6))[classes]
     kept = sure & (sure_area >= needed)
     kept |= (np.bincount(patch, kept) == 0)[patch] & (np.bincount(patch, lengths)[patch] >= _RESCUE * needed)
@@ -86,17 +86,9 @@ def keep_patches(grades: Array, least: Array) -> Array:
 
 
 @kernel
-def _grade(
-    values: Array,
-    gradient: Array,
-    centers: Array,
-    steepest: Array,
-    sure: np.float32,
-    exact: np.float32,
-    first: int,
-    scratch: Array,
-    grades: Array,
-) -> None:
+def _grade(values: Array, gradient: Array, rule: _Rule, first: int, scratch: Array, grades: Array) -> None:
+    """A block of pixels meets one center at a time, and keeps its two least distances, so that the loops vectorize."""
+    centers, steepest, sure, exact = rule
     squares, least, second, label, limit = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     likely = np.float32(_LIKELY**2)
     for start in range(0, len(grades), _BLOCK):
@@ -104,7 +96,7 @@ def _grade(
         for i in range(len(out)):
             least[i] = second[i] = np.inf
         for k in range(len(centers)):
-            squared_distances(values, first + start, len(out), centers[k], squares)
+            squared_distances(values, first + start, centers[k], squares[: len(out)])
             own_label, own_limit = np.float32(2 * k + 2), steepest[k]
             for i in range(len(out)):
                 square, best, runner_up = squares[i], least[i], second[i]
@@ -114,36 +106,3 @@ def _grade(
         for i in range(len(out)):
             grade = np.int32(label[i]) + (least[i] <= sure * second[i])
             out[i] = grade * ((least[i] <= likely * second[i]) & ((slopes[i] <= limit[i]) | (least[i] < exact)))
-
-
-@inline
-def _unite(parents: Array, a: int, b: int) -> None:
-    """The lower root wins, so that a run's parent never comes after it."""
-    while parents[a] != parents[b]:
-        if parents[a] < parents[b]:
-            a, b = b, a
-        above = parents[a]
-        parents[a] = parents[b]
-        a = above
-
-
-@kernel
-def _connect(
-    starts: Array, grades: Array, rows: Array, shape: tuple[int, ...], sure_patch: Array, patch: Array
-) -> None:
-    """Give each run the first run of its patch of one class, and of its patch of sure pixels."""
-    for row in range(len(rows) - 1):
-        for run in range(rows[row] + 1, rows[row + 1]):
-            if grades[run] >> 1 == grades[run - 1] >> 1:
-                patch[run] = patch[run - 1]
-        for back in (1 if row % shape[1] else 0, shape[1] if row >= shape[1] else 0):
-            run, other = rows[row], rows[row - back]
-            while back and run < rows[row + 1]:
-                if grades[run] and grades[run] >> 1 == grades[other] >> 1:
-                    _unite(patch, run, other)
-                    if grades[run] & grades[other] & 1:
-                        _unite(sure_patch, run, other)
-                ahead = starts[run + 1] - starts[other + 1] - back * shape[2]
-                run, other = run + (ahead <= 0), other + (ahead >= 0)
-    for run in range(len(patch)):
-        patch[run], sure_patch[run] = patch[patch[run]], sure_patch[sure_patch[run]]

@@ -13,10 +13,10 @@ from ..points import BACKGROUND, Markers
 from ..tiles.fields import ArrayField, UserField, box_around, whole, widen
 from ..tiles.grid import Array, Grid, Spacing, as_array, spatial_shape
 from ..tiles.space import Space
-from .clusters import nearest
+from .centers import class_means, nearest
 from .growth import OUTSIDE, grow
 from .methods import Seeding, seed_as_printed, seed_robustly
-from .pixels import Pixels, class_totals, drop_alpha, usable_pixels
+from .pixels import drop_alpha, flat_colors, usable_pixels
 from .planes import ColorSpace, Planes, make_planes
 from .polish import polish
 from .result import ColorSegmentation
@@ -98,14 +98,14 @@ def segment_colors(
         raise TooLargeError(f"The image has {grid.size:,} pixels, and color segmentation takes 2³¹ − 1. {_WAY_ON}")
 
     with stage("Reading colors"):
-        array = np.asarray(image)
-        pixels = Pixels.of(array[None], 0) if channel_axis is None else Pixels.of(array, channel_axis)
-        pixels = drop_alpha(pixels, has_alpha, channels_last=channel_axis in (-1, array.ndim - 1))
-        inside = usable_pixels(pixels, mask and mask.read(whole(grid.extent)))
+        colors = drop_alpha(
+            flat_colors(np.asarray(image), channel_axis), has_alpha, channel_axis in (-1, image.ndim - 1)
+        )
+        inside = usable_pixels(colors, mask and mask.read(whole(grid.extent)))
         if inside is not None and not inside.any():
             notify("No pixel was labeled: the mask is empty, or the image holds only NaN.")
-            return _empty(grid, pixels, inside)
-        planes = make_planes(pixels, grid, inside, space, robust=method == "robust")
+            return _empty(grid, len(colors), inside)
+        planes = make_planes(colors, grid, inside, space, robust=method == "robust")
         marks = None if markers is None else _read_markers(markers, planes, required=replace)
 
     if method == "paper":
@@ -116,7 +116,7 @@ def segment_colors(
     if not replace and seeding.classes < (count or 2):
         reason = "the image has no more colors" if method == "robust" else "the concordance map has no more maxima"
         notify(f"Found only {seeding.classes} of {count or 2} classes: {reason}.")
-    return _grow_classes(pixels, planes, seeding, fixed_alpha, marks, replace=replace)
+    return _grow_classes(colors, planes, seeding, fixed_alpha, marks, replace=replace)
 
 
 def color_memory(shape: Sequence[int], dtype: Any = np.uint8, *, channel_axis: int | None = -1) -> int:
@@ -156,10 +156,10 @@ def _read_markers(markers: Any, planes: Planes, *, required: bool) -> Array | No
     return marks * inside if len(labels) else None
 
 
-def _dark_to_light(totals: Array) -> Array:
-    """The labels that have pixels, by the sum of their mean color. `totals` is from `class_totals`."""
-    present = 1 + np.flatnonzero(totals[1:, -1])
-    return present[np.argsort(totals[present, :-1].sum(1) / totals[present, -1], kind="stable")]
+def _dark_to_light(means: Array) -> Array:
+    """The labels above 0 that have a mean color, by its sum."""
+    present = 1 + np.flatnonzero(np.isfinite(means[1:, 0]))
+    return present[np.argsort(means[present].sum(1), kind="stable")]
 
 
 def _renumber(labels: Array, order: Array, highest: int) -> Array:
@@ -169,21 +169,21 @@ def _renumber(labels: Array, order: Array, highest: int) -> Array:
     return labels if np.array_equal(order, table[order]) else table[labels]
 
 
-def _numbered_seeds(pixels: Pixels, seeding: Seeding) -> Array:
+def _numbered_seeds(colors: Array, seeding: Seeding) -> Array:
     highest = max(int(seeding.seeds.max()), seeding.classes)
-    totals = class_totals(pixels, seeding.seeds.reshape(-1), highest)
-    return _renumber(seeding.seeds, _dark_to_light(totals[: seeding.classes + 1]), highest)
+    means = class_means(colors, seeding.seeds.reshape(-1), highest)[0]
+    return _renumber(seeding.seeds, _dark_to_light(means[: seeding.classes + 1]), highest)
 
 
 def _grow_classes(
-    pixels: Pixels, planes: Planes, seeding: Seeding, alpha: float | None, marks: Array | None, *, replace: bool
+    colors: Array, planes: Planes, seeding: Seeding, alpha: float | None, marks: Array | None, *, replace: bool
 ) -> ColorSegmentation:
     """Grow the seeds and describe the classes. Markers fix the classes' numbers before the growth."""
     grid, inside = planes.grid, planes.inside
     start = seeds = seeding.seeds
     highest = seeding.classes
     if marks is not None:
-        seeds = marks if replace else np.where(marks, marks, _numbered_seeds(pixels, seeding))
+        seeds = marks if replace else np.where(marks, marks, _numbered_seeds(colors, seeding))
         highest = max(int(seeds.max()), 0)
         start = np.where(seeds == BACKGROUND, np.int32(highest + 1), seeds)
     if inside is not None:
@@ -203,38 +203,22 @@ def _grow_classes(
         if inside is not None or marks is not None:
             labels[(labels == OUTSIDE) | (labels > highest)] = 0
             seeds = np.maximum(seeds, 0)
-        totals = class_totals(pixels, labels, highest)
-        order = _dark_to_light(totals) if marks is None else np.arange(1, highest + 1)
-        numbered = [_renumber(image, order, highest).reshape(grid.shape) for image in (labels, seeds)]
-    sums, areas = totals[order, :-1], totals[order, -1]
-    colors = sums / np.where(areas, areas, np.nan)[:, None]
-    shares = areas / max(areas.sum(), 1)
-    return ColorSegmentation(
-        numbered[0],
-        numbered[1],
-        colors,
-        shares,
-        seeding.histograms,
-        alphas,
-        seeding.sigma,
-        seeding.classes,
-        seeding.intervals,
-        inside,
-    )
+        means, areas = class_means(colors, labels, highest)
+        order = _dark_to_light(means) if marks is None else np.arange(1, highest + 1)
+        labels, seeds = (_renumber(image, order, highest).reshape(grid.shape) for image in (labels, seeds))
+    shares, stages = areas[order] / max(areas[order].sum(), 1), (seeding.histograms, alphas, seeding.sigma)
+    return ColorSegmentation(labels, seeds, means[order], shares, *stages, seeding.classes, seeding.intervals, inside)
 
 
 def _label_islands(planes: Planes, labels: Array, highest: int) -> None:
     """Give the pixels that no seed could reach, in small parts of the mask, the class of the nearest color."""
-    totals = class_totals(Pixels.of(planes.values, 0), labels, highest + 1)
-    present = 1 + np.flatnonzero(totals[1 : highest + 1, -1])
+    means, sizes = class_means(planes.values, labels, highest + 1)
+    present, islands = 1 + np.flatnonzero(sizes[1:-1]), np.flatnonzero(labels == 0)
     if len(present):
-        islands = np.flatnonzero(labels == 0)
-        labels[islands] = present[
-            nearest(planes.values.take(islands, 1), totals[present, :-1] / totals[present, -1:])[0]
-        ]
+        labels[islands] = present[nearest(planes.values.take(islands, 1), means[present])[0]]
 
 
-def _empty(grid: Grid, pixels: Pixels, inside: Array) -> ColorSegmentation:
-    labels, colors = np.zeros(grid.shape, np.int32), np.zeros((0, len(pixels.starts)))
+def _empty(grid: Grid, channels: int, inside: Array) -> ColorSegmentation:
+    labels, colors = np.zeros(grid.shape, np.int32), np.zeros((0, channels))
     intervals = np.zeros((0, grid.size), np.uint8)
     return ColorSegmentation(labels, labels.copy(), colors, np.zeros(0), (), np.zeros(1), 0.0, 0, intervals, inside)

@@ -41,8 +41,7 @@ class CoarseGrid:
     @cached_property
     def grid(self) -> Grid:
         """The cells as pixels."""
-        sides = zip(self.fine.steps, self.cell, strict=True)
-        return Grid(self.extent, tuple(step * cell if step < math.inf else 1.0 for step, cell in sides))
+        return Grid(self.extent, tuple(np.multiply(self.fine.finite_steps, self.cell).tolist()))
 
     def means(self, space: Space, field: Field) -> Array:
         """Each cell's mean of a float32 field. A cell that is all NaN takes the median of the others."""
@@ -97,11 +96,6 @@ class _Normalized(Field):
         self.field, self.cell, self.tables = field, cell, tables
         self.extent, self.dtype = field.extent, np.dtype(np.float32)
 
-    def read(self, box: Box) -> Array:
-        out = np.empty(box_shape(box), np.float32)
-        self.read_into(box, out)
-        return out
-
     def read_into(self, box: Box, out: Array) -> None:
         last = np.array(self.tables.shape[1:])[:, None] - 1
         pixels = np.array(box_corner(box))[:, None] + np.arange(max(out.shape))
@@ -112,6 +106,7 @@ class _Normalized(Field):
 
 @kernel
 def _pool(values: Array, cell: Triple, columns: Array, means: Array) -> None:
+    """For each row of cells, sum the known values down the columns, which vectorizes, and then across each cell."""
     depth, height, width = values.shape
     sums, counts = columns[0], columns[1]
     for k in range(means.shape[0]):

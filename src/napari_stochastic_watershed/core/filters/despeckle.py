@@ -3,30 +3,29 @@
 import numpy as np
 
 from ..jit import inline, kernel
-from ..tiles.fields import Box, Field, kernel_ready, relative, widen
+from ..tiles.fields import Field, MappedField
 from ..tiles.grid import Array
 
 
-class Despeckled(Field):
+class Despeckled(MappedField):
     """A float32 field in which no pixel is above or below all four of its neighbors in the plane."""
 
     def __init__(self, field: Field) -> None:
-        self.field, self.extent, self.dtype = field, field.extent, field.dtype
+        is_stack = field.extent[1] > 1
 
-    def read(self, box: Box) -> Array:
-        is_stack = self.extent[1] > 1
-        if min(self.extent[is_stack], self.extent[2]) < 3:
-            return self.field.read(box)
-        outer = widen(box, (int(not is_stack), 1, 1), self.extent)
-        values = self.field.read(outer)
-        planes = values if is_stack else values.reshape(1, len(values), -1)
-        out = planes.copy()
-        _clip_to_neighbors(planes, out)
-        return kernel_ready(out.reshape(values.shape)[relative(box, outer)], self.dtype)
+        def despeckle(values: Array) -> Array:
+            planes = values if is_stack else values.reshape(1, len(values), -1)
+            out = planes.copy()
+            if min(field.extent[is_stack], field.extent[2]) >= 3:
+                _clip_to_neighbors(planes, out)
+            return out.reshape(values.shape)
+
+        super().__init__(despeckle, field, dtype=field.dtype, halo=(int(not is_stack), 1, 1))
 
 
 @kernel
 def _clip_to_neighbors(planes: Array, out: Array) -> None:
+    """Past the edge of a plane, the neighbor on the other side counts twice."""
     depth, height, width = planes.shape
     for z in range(depth):
         for y in range(height):

@@ -2,16 +2,27 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..feedback import InputError
 from ..jit import Integer, inline, kernel
-from ..tiles.fields import ArrayField, Field, box_corner, kernel_ready, relative, widen
+from ..tiles.fields import ArrayField, Field, MappedField, Window, kernel_ready, whole
 from ..tiles.grid import Array, Grid, Triple
 from ..tiles.space import Space
 
 _TRUNCATE = 4.0
+
+
+class _Filter(NamedTuple):
+    """What the kernels need to filter one tile."""
+
+    taps: Array  #: half kernels: [axis, order of derivative, distance]
+    radii: Triple
+    corner: Triple  #: of the tile, within its halo
+    plane: Array  #: room for a plane filtered along z...
+    row: Array  #: ...and for a row of that filtered along y, with a margin
 
 
 def smooth_field(space: Space, field: Field, sigma: float) -> Field:
@@ -24,21 +35,20 @@ def gradient_field(space: Space, channels: Sequence[Field], sigma: float) -> Fie
     return _filter(space, channels, sigma, _gradient)
 
 
+def smooth_within(space: Space, channels: Sequence[Field], inside: Field, sigma: float) -> list[Field]:
+    """Each channel's local mean over a float32 mask alone, also just beyond it. The channels are 0 outside."""
+    weight = smooth_field(space, inside, sigma)
+    totals = (smooth_field(space, channel, sigma) for channel in channels)
+    return [MappedField(lambda a, b: a / np.maximum(b, 1e-30), total, weight, dtype=np.float32) for total in totals]
+
+
 def smooth(volume: Array, grid: Grid, sigma: float) -> Array:
     """`smooth_field` for an array of shape `grid.extent`."""
-    space = Space(grid)
-    return space.result(smooth_field(space, ArrayField(kernel_ready(volume, np.float32)), sigma)).reshape(grid.extent)
-
-
-def gradient_magnitude(channels: Array, grid: Grid, sigma: float) -> Array:
-    """`gradient_field` for an array of shape (channels, *grid.extent)."""
-    space = Space(grid)
-    fields = [ArrayField(channel) for channel in kernel_ready(channels, np.float32)]
-    return space.result(gradient_field(space, fields, sigma)).reshape(grid.extent)
+    return smooth_field(Space(grid), ArrayField(kernel_ready(volume, np.float32)), sigma).read(whole(grid.extent))
 
 
 def _taps(grid: Grid, sigma: float) -> tuple[Array, Triple]:
-    """Half kernels [axis, order of derivative, distance], and each axis's radius."""
+    """The half kernels, and each axis's radius."""
     if not 0 <= sigma < math.inf:
         raise InputError(f"sigma is {sigma}. Give a length of 0 or more, in the units of the spacing.")
     # Beyond the image's own length, more smoothing changes next to nothing.
@@ -59,12 +69,12 @@ def _filter(space: Space, channels: Sequence[Field], sigma: float, run: Callable
     tiles, extent = space.tiles, space.grid.extent
 
     def fill(tile: int, out: Array) -> None:
-        outer = widen(tiles[tile], radii, extent)
-        parts = [channel.read(outer) for channel in channels]
-        source = parts[0][None] if len(parts) == 1 else np.stack(parts)
-        plane = np.empty(source.shape[2:], np.float32)
-        row = np.empty(source.shape[3] + 2 * radii[2], np.float32)
-        run(source, taps, radii, box_corner(relative(tiles[tile], outer)), plane, row, out)
+        window = Window.around(tiles[tile], extent, radii)
+        parts = [channel.read(window.outer) for channel in channels]
+        plane, row = np.empty(window.span[1:], np.float32), np.empty(window.span[2] + 2 * radii[2], np.float32)
+        run(
+            parts[0][None] if len(parts) == 1 else np.stack(parts), _Filter(taps, radii, window.corner, plane, row), out
+        )
 
     return space.update(space.blank(np.float32), fill)[0]
 
@@ -78,20 +88,11 @@ def _reflect(index: int, length: int) -> int:
 
 
 @kernel
-def _correlate(
-    source: Array,
-    start: Integer,
-    at: int,
-    length: int,
-    stride: Integer,
-    taps: Array,
-    radius: int,
-    sign: float,
-    out: Array,
-) -> None:
-    """Filter `len(out)` consecutive values, which lie at index `at` of an axis with this length and stride."""
+def _correlate(source: Array, line: tuple[Integer, ...], taps: Array, radius: int, is_odd: bool, out: Array) -> None:
+    """Filter `len(out)` consecutive values along an axis. `line` is its start, their index, its length and stride."""
+    start, at, length, stride = line
     size = np.uint64(len(out))
-    center, weight, flip = np.uint64(start + at * stride), taps[0], np.float32(sign)
+    center, weight, flip = np.uint64(start + at * stride), taps[0], np.float32(-1 if is_odd else 1)
     for x in range(size):  # unsigned indices need no check for wrapping, so the loops vectorize
         out[x] = weight * source[center + x]
     for distance in range(1, radius + 1, 2):  # two taps a sweep halve the traffic to `out`
@@ -106,86 +107,54 @@ def _correlate(
 
 
 @kernel
-def _filter_plane(
-    source: Array,
-    z: int,
-    derived: Integer,
-    taps: Array,
-    radii: Triple,
-    corner: Triple,
-    plane: Array,
-    row: Array,
-    out: Array,
-) -> None:
+def _filter_plane(source: Array, z: int, derived: Integer, using: _Filter, out: Array) -> None:
     """One plane of the smoothed volume, or of its derivative along the axis `derived`."""
-    depth, height, width = source.shape
+    (depth, height, width), (taps, radii, corner, plane, row) = source.shape, using
     flat, across, margin = source.ravel(), plane.ravel(), radii[2]
-    dz, dy, dx = int(derived == 0), int(derived == 1), int(derived == 2)
+    dz, dy, dx = derived == 0, derived == 1, derived == 2
     for y in range(height):
-        _correlate(flat, y * width, z + corner[0], depth, height * width, taps[0, dz], radii[0], 1.0 - 2 * dz, plane[y])
+        _correlate(flat, (y * width, z + corner[0], depth, height * width), taps[0, int(dz)], radii[0], dz, plane[y])
     for y in range(len(out)):
         inner = row[margin : margin + width]
-        _correlate(across, np.int64(0), y + corner[1], height, width, taps[1, dy], radii[1], 1.0 - 2 * dy, inner)
+        _correlate(across, (0, y + corner[1], height, width), taps[1, int(dy)], radii[1], dy, inner)
         for x in range(margin):
             row[x] = inner[_reflect(x - margin, width)]
             row[margin + width + x] = inner[_reflect(width + x, width)]
-        _correlate(
-            row, np.int64(0), margin + corner[2], len(row), np.int64(1), taps[2, dx], margin, 1.0 - 2 * dx, out[y]
-        )
+        _correlate(row, (0, margin + corner[2], len(row), 1), taps[2, int(dx)], margin, dx, out[y])
 
 
 @kernel
-def _smooth(source: Array, taps: Array, radii: Triple, corner: Triple, plane: Array, row: Array, out: Array) -> None:
+def _smooth(source: Array, using: _Filter, out: Array) -> None:
+    """Smooth the one channel of `source`."""
     for z in range(len(out)):
-        _filter_plane(source[0], z, np.int64(-1), taps, radii, corner, plane, row, out[z])
+        _filter_plane(source[0], z, np.int64(-1), using, out[z])
 
 
-def _gradient(source: Array, taps: Array, radii: Triple, corner: Triple, plane: Array, row: Array, out: Array) -> None:
+def _gradient(source: Array, using: _Filter, out: Array) -> None:
     slopes = np.zeros((len(source), 3, *out.shape[1:]), np.float32)
-    (_gray_gradient if len(source) == 1 else _color_gradient)(source, taps, radii, corner, plane, row, slopes, out)
+    _steepest(source, using, slopes, slopes.reshape(len(source), 3, -1), out)
 
 
 @kernel
-def _slopes(
-    source: Array, z: int, taps: Array, radii: Triple, corner: Triple, plane: Array, row: Array, slopes: Array
-) -> Array:
-    for channel in range(len(source)):
-        for axis in range(3):
-            if radii[axis]:
-                _filter_plane(source[channel], z, axis, taps, radii, corner, plane, row, slopes[channel, axis])
-    return slopes.reshape(len(source), 3, -1)
-
-
-@kernel
-def _gray_gradient(
-    source: Array, taps: Array, radii: Triple, corner: Triple, plane: Array, row: Array, slopes: Array, out: Array
-) -> None:
+def _steepest(source: Array, using: _Filter, slopes: Array, g: Array, out: Array) -> None:
+    """The root of the largest eigenvalue of the structure tensor summed over channels. `g` is `slopes`, flattened."""
     for z in range(len(out)):
-        g, result = _slopes(source, z, taps, radii, corner, plane, row, slopes)[0], out[z].ravel()
-        for i in range(len(result)):
-            result[i] = math.sqrt(g[0, i] * g[0, i] + g[1, i] * g[1, i] + g[2, i] * g[2, i])
-
-
-@kernel
-def _color_gradient(
-    source: Array, taps: Array, radii: Triple, corner: Triple, plane: Array, row: Array, slopes: Array, out: Array
-) -> None:
-    """The root of the largest eigenvalue of the structure tensor summed over channels."""
-    for z in range(len(out)):
-        g, result = _slopes(source, z, taps, radii, corner, plane, row, slopes), out[z].ravel()
+        for channel in range(len(source)):
+            for axis in range(3):
+                if using.radii[axis]:
+                    _filter_plane(source[channel], z, axis, using, slopes[channel, axis])
+        result = out[z].ravel()
+        if len(source) == 1:
+            for i in range(len(result)):
+                result[i] = math.sqrt(g[0, 0, i] * g[0, 0, i] + g[0, 1, i] * g[0, 1, i] + g[0, 2, i] * g[0, 2, i])
+            continue
         for i in range(len(result)):
             zz = yy = xx = zy = zx = yx = 0.0
             for channel in range(len(g)):
                 gz, gy, gx = np.float64(g[channel, 0, i]), np.float64(g[channel, 1, i]), np.float64(g[channel, 2, i])
-                zz, yy, xx, zy, zx, yx = (
-                    zz + gz * gz,
-                    yy + gy * gy,
-                    xx + gx * gx,
-                    zy + gz * gy,
-                    zx + gz * gx,
-                    yx + gy * gx,
-                )
-            if radii[1]:
+                zz, yy, xx = zz + gz * gz, yy + gy * gy, xx + gx * gx
+                zy, zx, yx = zy + gz * gy, zx + gz * gx, yx + gy * gx
+            if using.radii[1]:
                 result[i] = math.sqrt(_largest_eigenvalue(zz, yy, xx, zy, zx, yx))
             else:
                 result[i] = math.sqrt((zz + xx) / 2 + math.sqrt((zz - xx) ** 2 / 4 + zx * zx))

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from ..hierarchy.tree import unite
-from ..jit import kernel
 from ..tiles.fields import Field
-from ..tiles.grid import Array, Triple
+from ..tiles.grid import Array
+from ..tiles.runs import compact, connect_runs, row_runs
 from ..tiles.space import Space
 
 
@@ -26,58 +25,18 @@ def flip_small_parts(
         pixels, halo = pixels * grid.steps[0], (0, *longest[1:])
 
     def flip(values: Array) -> Array:
-        values = values.copy()
-        flat = values.reshape(-1)
-        changes = np.empty(flat.size + 1, bool)
-        np.not_equal(flat[1:], flat[:-1], out=changes[1:-1])
-        changes[:: values.shape[2]] = True
-        bounds = np.flatnonzero(changes)
-        chosen = np.flatnonzero(flat[bounds[:-1]] == value)
-        starts, stops = bounds[chosen], bounds[chosen + 1]
-        parts = np.empty((len(chosen), 7), np.int32)
-        _flip(flat, values.shape, starts, stops, np.arange(len(chosen)), parts, pixels, longest, by_plane)
-        return values
+        runs = row_runs(values)
+        chosen = values.reshape(-1)[runs.starts] == value
+        parts = connect_runs(runs, chosen.view(np.uint8), values.shape, by_plane=by_plane)
+        chosen &= (np.bincount(parts, runs.lengths) < pixels)[parts]
+        small, (ids, parts) = runs.select(chosen), compact(parts[chosen])
+        is_short, owners = np.ones(len(ids), bool), np.tile(parts, 2)
+        for along, limit in zip(np.unravel_index(small.ends(), values.shape), longest, strict=True):
+            least = np.full(len(ids), values.size)
+            np.minimum.at(least, owners, along)
+            is_short[owners[along - least[owners] >= limit]] = False
+        flipped = values.copy()
+        flipped.reshape(-1)[small.select(is_short[parts]).positions()] = not value
+        return flipped
 
     return space.compute(flip, mask, dtype=bool, halo=halo)
-
-
-@kernel
-def _flip(
-    flat: Array,
-    shape: Triple,
-    starts: Array,
-    stops: Array,
-    parents: Array,
-    parts: Array,
-    size: float,
-    longest: Triple,
-    by_plane: bool,
-) -> None:
-    """Join runs along x into parts. A row of `parts` holds the area, and the least and negated greatest z, y and x."""
-    _, height, width = shape
-    for stride in (width, height * width):
-        first = 0
-        for run in range(0 if by_plane and stride > width else len(starts)):
-            if stride < height * width and starts[run] // width % height == 0:
-                continue
-            while stops[first] <= starts[run] - stride:
-                first += 1
-            other = first
-            while starts[other] < stops[run] - stride:
-                unite(parents, run, other)
-                other += 1
-    for run in range(len(starts)):
-        root = parents[run] = parents[parents[run]]
-        line, length = starts[run] // width, stops[run] - starts[run]
-        z, y, x = line // height, line % height, starts[run] % width
-        bounds = (z, y, x, -z, -y, 1 - x - length)
-        parts[root, 0] = length if root == run else parts[root, 0] + length
-        for i in range(6):
-            parts[root, i + 1] = bounds[i] if root == run else min(parts[root, i + 1], bounds[i])
-    for run in range(len(starts)):
-        root = parents[run]
-        small = parts[root, 0] < size
-        for axis in range(3):
-            small &= -parts[root, axis + 4] - parts[root, axis + 1] < longest[axis]
-        for i in range(starts[run], stops[run] if small else 0):
-            flat[i] = not flat[i]

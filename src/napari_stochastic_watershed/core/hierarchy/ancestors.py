@@ -10,7 +10,7 @@ import numpy as np
 
 from ..feedback import InputError
 from ..jit import Integer, inline, kernel
-from ..tiles.fields import Box, Field, box_corner, box_shape, relative, widen
+from ..tiles.fields import Box, Field, Window
 from ..tiles.grid import Array, Grid, Triple
 from ..tiles.reductions import look_up
 from .tree import Tree
@@ -96,16 +96,13 @@ class _AncestorField(Field):
         self.extent, self.dtype = self.labels.extent, np.dtype(np.int32)
         self.chords = np.ascontiguousarray(self.chords[np.argsort(-self.chords[:, 3], kind="stable")], np.int64)
 
-    def read(self, box: Box) -> Array:
+    def read_into(self, box: Box, out: Array) -> None:
         z, y, x, length = self.chords.T
         halo = tuple(int(abs(reach).max()) for reach in (z, y, np.append(x, x + length - 1)))
-        outer = widen(box, halo, self.extent)
-        ranks = look_up(self.ancestors.ranks, self.labels.read(outer)).view(np.uint32)
-        nodes = np.empty(box_shape(box), np.int32)
-        rows = np.empty((4, nodes.shape[2] + length[0]), np.uint32)
-        corner, shift = box_corner(relative(box, outer)), np.uint32(self.skip_outside)
-        _span(ranks, corner, self.chords, shift, self.ancestors.table, rows, nodes)
-        return nodes
+        window = Window.around(box, self.extent, halo)
+        ranks = look_up(self.ancestors.ranks, self.labels.read(window.outer)).view(np.uint32)
+        rows = np.empty((4, out.shape[2] + length[0]), np.uint32)
+        _span(ranks, window.corner, self.chords, np.uint32(self.skip_outside), self.ancestors.table, rows, out)
 
 
 @inline
@@ -115,6 +112,7 @@ def _bit_length(value: Integer) -> int:
 
 @kernel
 def _query(table: Array, least: Array, greatest: Array, nodes: Array) -> None:
+    """Cover each range of ranks by two spans of the table that overlap, and take the higher node."""
     for i in range(len(nodes)):
         row = np.uint64(_bit_length(np.int32(greatest[i] - least[i])))
         nodes[i] = max(table[row, least[i]], table[row, greatest[i] - (np.uint64(1) << row >> np.uint64(1))])
@@ -136,12 +134,8 @@ def _span(
             for i in range(len(least)):
                 least[i], greatest[i] = 0xFFFFFFFF, 0
             for chord in range(len(chords)):
-                nz, ny, first, length = (
-                    z + chords[chord, 0],
-                    y + chords[chord, 1],
-                    corner[2] + chords[chord, 2],
-                    chords[chord, 3],
-                )
+                nz, ny = z + chords[chord, 0], y + chords[chord, 1]
+                first, length = corner[2] + chords[chord, 2], chords[chord, 3]
                 begin, end = max(0, -first), min(size + length - 1, width - first)
                 if 0 <= nz < depth and 0 <= ny < height and begin < end:
                     here, there = np.uint64(begin), np.uint64((nz * height + ny) * width + first + begin)

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..feedback import InputError, stage
-from ..jit import Integer, kernel
-from ..tiles.fields import Field, MappedField, box_corner, relative, widen
-from ..tiles.grid import Array, Triple
+from ..jit import Integer, inline, kernel
+from ..tiles.fields import Field, MappedField, Window
+from ..tiles.grid import Array
 from ..tiles.reductions import label_sums, look_up
+from ..tiles.runs import distinct
 from ..tiles.space import Space
-from .descent import CODE_BITS, FLAT, NEIGHBORS, OUTSIDE, PIT, find_descent
-from .tree import unite
+from ..union_find import unite
+from .descent import CODE_BITS, FLAT, OUTSIDE, PIT, find_descent
 
 _NO_MINIMUM = np.iinfo(np.int64).max
 _BYTES_PER_PIECE = 64
@@ -38,18 +39,18 @@ def find_basins(space: Space, relief: Field, offsets: Array) -> Labeling:
     tiles, extent = space.tiles, space.grid.extent
 
     def label_tile(tile: int, labels: Array) -> _Pieces:
-        outer = widen(tiles[tile], NEIGHBORS, extent)
-        codes, corner = descent.codes.read(outer), box_corner(relative(tiles[tile], outer))
+        window = Window.around(tiles[tile], extent)
+        codes = descent.codes.read(window.outer)
         has_flats = descent.flats[tile] > 0
         routes = descent.routes.read(tiles[tile]) if has_flats else np.empty((0, 0, 0), np.uint32)
         links = np.empty((2, (codes.size - labels.size) * (max(1, len(offsets) // 2) if has_flats else 1)), np.int64)
         moves = np.zeros(1 << CODE_BITS, np.int32)
         moves[: len(offsets)] = offsets @ (np.array(labels.strides) // labels.itemsize)
-        _point(codes, routes, corner, offsets, moves, labels)
-        links = links[:, : _cut_at_seams(codes, corner, offsets, box_corner(outer), extent, labels, links)]
+        _point(codes, routes, window, offsets, moves, labels)
+        links = links[:, : _cut_at_seams(codes, window, offsets, labels, links)]
         _shorten(labels.reshape(-1).view(np.uint32))
         minima = np.empty(labels.size, np.int64)
-        minima = minima[: _number_roots(codes, corner, box_corner(outer), extent, labels, minima)].copy()
+        minima = minima[: _number_roots(codes, window, labels, minima)].copy()
         areas = np.zeros(len(minima) + 1, np.int64)
         _inherit(labels.reshape(-1), areas)
         return _Pieces(areas[1:], minima, labels.reshape(-1)[links[0]], links[1].copy())
@@ -63,13 +64,11 @@ def find_basins(space: Space, relief: Field, offsets: Array) -> Labeling:
 def _join(space: Space, labels: Field, pieces: list[_Pieces]) -> Labeling:
     starts = np.cumsum([0, *(len(piece.areas) for piece in pieces)])
     space.require(_BYTES_PER_PIECE * starts[-1], f"Joining {starts[-1]:,} pieces of basins")
+    areas, minima, linked, targets = map(np.concatenate, zip(*pieces, strict=True))
+    linked = linked + np.repeat(starts[:-1], [len(piece.linked) for piece in pieces])
+    beyond = starts[space.tile_indices(targets)] + np.concatenate([labels.take(piece.targets) for piece in pieces])
     parents = np.arange(starts[-1])
-    for start, piece in zip(starts, pieces, strict=False):
-        beyond = starts[space.tile_indices(piece.targets)] + labels.take(piece.targets)
-        _unite_all(parents, start + piece.linked - 1, beyond - 1)
-    minima = np.concatenate([piece.minima for piece in pieces])
-    areas = np.concatenate([piece.areas for piece in pieces])
-    _collect(parents, minima, areas)
+    _collect(parents, linked - 1, beyond - 1, minima, areas)
     roots = np.flatnonzero(parents == np.arange(len(parents)))
     roots = roots[np.argsort(minima[roots], kind="stable")]
     ids = np.empty(len(parents), np.int32)
@@ -91,7 +90,7 @@ def find_components(space: Space, inside: Field, offsets: Array) -> Labeling:
 def adopt_basins(space: Space, given: Field, relief: Field) -> Labeling:
     """Renumber the user's partition 1..n in the order of its labels, leaving out 0 and what is outside the relief."""
     inside = MappedField(lambda ids, heights: np.where(np.isnan(heights), 0, ids), given, relief, dtype=given.dtype)
-    ids = np.unique(np.concatenate([[0], *space.gather(_distinct, inside)]))
+    ids = np.unique(np.concatenate([[0], *space.gather(distinct, inside)]))
     if ids[0] < 0 or np.any(ids != np.floor(ids)):
         raise InputError(
             "basins must be a label image: whole numbers, 0 outside. It has negative or fractional values."
@@ -102,15 +101,14 @@ def adopt_basins(space: Space, given: Field, relief: Field) -> Labeling:
     return Labeling(labels, areas)
 
 
-def _distinct(values: Array) -> Array:
-    values = values.reshape(-1)
-    return np.unique(values[np.append(True, values[1:] != values[:-1])])
-
-
 @kernel
-def _point(codes: Array, routes: Array, corner: Triple, offsets: Array, moves: Array, labels: Array) -> None:
-    """Write the index of each pixel's parent. The pixels of a flat minimum lead to its first one."""
-    depth, height, width = labels.shape
+def _point(codes: Array, routes: Array, window: Window, offsets: Array, moves: Array, labels: Array) -> None:
+    """Write the index of each pixel's parent. The pixels of a flat minimum lead to its first one.
+
+    In each row, routes first replace the codes of flat pixels that drain. Those that stay flat point to the start of
+    their run, and runs join those that they touch in earlier rows, where they first touch.
+    """
+    (depth, height, width), corner = window.shape, window.corner
     parents, code_at, route_at, size = labels.ravel(), codes.ravel(), routes.ravel(), np.uint64(width)
     for z in range(depth):
         for y in range(height):
@@ -130,9 +128,7 @@ def _point(codes: Array, routes: Array, corner: Triple, offsets: Array, moves: A
                 if code_at[here + x] == FLAT:
                     parents[out + x] = run = run if was_flat else start + np.int64(x)
                 was_flat = code_at[here + x] == FLAT
-            for k in range(
-                len(offsets) // 2 - 1
-            ):  # the earlier rows; two runs need joining only where they first touch
+            for k in range(len(offsets) // 2 - 1):
                 dz, dy, dx = offsets[k, 0], offsets[k, 1], offsets[k, 2]
                 if z + dz >= 0 and 0 <= y + dy < height:
                     there, touched = row + (dz * codes.shape[1] + dy) * codes.shape[2] + dx, False
@@ -143,13 +139,17 @@ def _point(codes: Array, routes: Array, corner: Triple, offsets: Array, moves: A
                         touched = touches
 
 
+@inline
+def _position(window: Window, z: int, y: int, x: int) -> int:
+    """The flat position in the image of a pixel of the array that was read."""
+    origin, extent = window.origin, window.extent
+    return ((z + origin[0]) * extent[1] + y + origin[1]) * extent[2] + x + origin[2]
+
+
 @kernel
-def _cut_at_seams(
-    codes: Array, corner: Triple, offsets: Array, origin: Triple, extent: Triple, labels: Array, links: Array
-) -> int:
+def _cut_at_seams(codes: Array, window: Window, offsets: Array, labels: Array, links: Array) -> int:
     """Make a root of each pixel that drains to another tile; list those, and flat minima that cross a seam."""
-    depth, height, width = labels.shape
-    count = 0
+    (depth, height, width), corner, count = window.shape, window.corner, 0
     for z in range(depth):
         for y in range(height):
             on_face = (z == 0 or z == depth - 1) and len(codes) > depth
@@ -168,8 +168,7 @@ def _cut_at_seams(
                     elif not (nz < len(codes) and 0 <= ny < codes.shape[1] and 0 <= nx < codes.shape[2]):
                         continue
                     if code != FLAT or codes[nz, ny, nx] == FLAT:
-                        links[0, count] = index
-                        links[1, count] = ((nz + origin[0]) * extent[1] + ny + origin[1]) * extent[2] + nx + origin[2]
+                        links[0, count], links[1, count] = index, _position(window, nz, ny, nx)
                         count += 1
     return count
 
@@ -185,10 +184,9 @@ def _shorten(parents: Array) -> None:
 
 
 @kernel
-def _number_roots(codes: Array, corner: Triple, origin: Triple, extent: Triple, labels: Array, minima: Array) -> int:
+def _number_roots(codes: Array, window: Window, labels: Array, minima: Array) -> int:
     """Replace each root's pointer by the complement of its label."""
-    depth, height, width = labels.shape
-    count = 0
+    (depth, height, width), corner, count = window.shape, window.corner, 0
     for z in range(depth):
         for y in range(height):
             start, row = (z * height + y) * width, labels[z, y]
@@ -200,8 +198,7 @@ def _number_roots(codes: Array, corner: Triple, origin: Triple, extent: Triple, 
                 if code == OUTSIDE:
                     row[x] = ~0
                     continue
-                position = ((nz + origin[0]) * extent[1] + ny + origin[1]) * extent[2] + x + corner[2] + origin[2]
-                minima[count] = position if code in (FLAT, PIT) else _NO_MINIMUM
+                minima[count] = _position(window, nz, ny, x + corner[2]) if code in (FLAT, PIT) else _NO_MINIMUM
                 count += 1
                 row[x] = ~count
     return count
@@ -229,14 +226,10 @@ def _inherit(labels: Array, areas: Array) -> None:
 
 
 @kernel
-def _unite_all(parents: Array, first: Array, second: Array) -> None:
-    for i in range(len(first)):
-        unite(parents, first[i], second[i])
-
-
-@kernel
-def _collect(parents: Array, minima: Array, areas: Array) -> None:
-    """Point each piece at its root, which precedes it, and gather minima and areas there."""
+def _collect(parents: Array, first: Array, second: Array, minima: Array, areas: Array) -> None:
+    """Join pairs of pieces, point each piece at its root, and gather minima and areas there."""
+    for link in range(len(first)):
+        unite(parents, first[link], second[link])
     for piece in range(len(parents)):
         root = parents[piece] = parents[parents[piece]]
         if root != piece:

@@ -15,7 +15,7 @@ from ..tiles.space import Space
 from .basins import adopt_basins, find_basins
 from .graph import LENGTH, TOTAL, basin_pairs, border_one, find_pass_forest, pass_values
 from .hierarchy import Hierarchy
-from .linkage import average_linkage
+from .linkage import merge_cheapest
 from .partition import Partition, require_tables
 from .tree import spanning_forest
 
@@ -149,31 +149,28 @@ def link_partition(partition: Partition, dissimilarity: Dissimilarity, colors: S
         raise InputError(f"dissimilarity is {dissimilarity!r}. Use one of {', '.join(get_args(Dissimilarity))}.")
     if dissimilarity == "color" and not colors:
         raise InputError('The "color" dissimilarity compares mean colors. Pass the image as `image=`.')
-    space, heights, count = partition.space, partition.heights, partition.count
-    require_tables(space, count, whole_graph=False)
+    space, heights = partition.space, partition.heights
+    require_tables(space, partition.count, whole_graph=False)
     if dissimilarity == "pass":
         forest = find_pass_forest(space, partition.basins, partition.relief(), partition.offsets)
         return Hierarchy(partition, forest, (pass_values(forest) - heights.low) * partition.unit, above_floors=True)
     borders = partition.borders
     with stage("Merging regions"):
-        if dissimilarity == "color":
-            weights = _color_distances(partition, colors)
-        elif dissimilarity == "mean":
-            weights = borders[:, TOTAL] / borders[:, LENGTH]
+        pairs, totals, lengths = basin_pairs(borders), borders[:, TOTAL], borders[:, LENGTH]
         if dissimilarity == "average":
-            kept, weights = average_linkage(borders, count)
+            kept, weights = merge_cheapest(pairs, totals, lengths)
         else:
+            weights = totals / lengths if dissimilarity == "mean" else _color_distances(partition, colors, pairs)
             order = np.argsort(weights, kind="stable")
-            kept = order[spanning_forest(basin_pairs(borders)[order])]
+            kept = order[spanning_forest(pairs[order])]
             weights = weights[kept]
     if dissimilarity != "color":
         weights *= heights.span * partition.unit / border_one(space, partition.offsets)
     return Hierarchy(partition, borders[kept, :TOTAL], weights, above_floors=dissimilarity != "color")
 
 
-def _color_distances(partition: Partition, colors: Sequence[Field]) -> Array:
+def _color_distances(partition: Partition, colors: Sequence[Field], pairs: Array) -> Array:
     values = value_range(partition.space, *colors)
-    pairs = basin_pairs(partition.borders)
     squares = np.zeros(len(pairs))
     for color in colors:
         counts = partition.areas

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 
 from ..feedback import notify
-from ..tiles.fields import Box, Field, box_corner, box_shape
+from ..tiles.fields import Box, Field, box_corner
 from ..tiles.grid import Array
 from ..tiles.reductions import look_up
+from ..tiles.runs import distinct
 from .flooding import flood_basins
 from .graph import pass_pixels
 from .markers import MarkedPixels, markers_within
 from .partition import Partition
-from .tree import Tree
+from .tree import Tree, grow_markers
 
 _NO_PIXELS = np.empty(0, np.int64), np.empty(0, np.int32)
 
@@ -25,11 +26,6 @@ class Cut(Field):
         #: Increasing flat positions, and their labels.
         self.patch = patch
         self.extent, self.dtype = basins.extent, table.dtype
-
-    def read(self, box: Box) -> Array:
-        out = np.empty(box_shape(box), self.dtype)
-        self.read_into(box, out)
-        return out
 
     def read_into(self, box: Box, out: Array) -> None:
         look_up(self.table, self.basins.read(box), out)
@@ -63,9 +59,8 @@ class PlacedMarkers:
         self.is_shared[placed.basins[self.owners[placed.basins] != placed.labels]] = True
         self.patch = _NO_PIXELS
         if self.is_shared.any():
-            self.patch = flood_basins(
-                partition, MarkedPixels(*(column[self.is_shared[placed.basins]] for column in placed))
-            )
+            sharing = self.is_shared[placed.basins]
+            self.patch = flood_basins(partition, MarkedPixels(*(column[sharing] for column in placed)))
         self.partition, self.free_ids = partition, _avoiding(placed.labels, partition.count)
 
     def attach(self, forest: Array, edges: Array) -> tuple[Array, Array]:
@@ -91,7 +86,7 @@ def cut_forest(
     automatic = np.zeros(count + 1, np.int32) if merged is None else tree.region_ids(merged)[: count + 1]
     if markers is None:
         return Cut(partition.labels, automatic)
-    owners = tree.grow_markers(*markers.attach(forest[:merged], tree.edges[:merged]))[: count + 1]
+    owners = grow_markers(*markers.attach(forest[:merged], tree.edges[:merged]))[0][: count + 1]
     if merged is None and not owners[1:].all():
         notify("Parts of the mask hold no marker, and are left as background.")
     table = np.where(owners == 0, markers.free_ids[automatic], np.maximum(owners, 0))
@@ -100,7 +95,7 @@ def cut_forest(
 
 def _avoiding(labels: Array, count: int) -> Array:
     """A table that moves the ids in 1..count that markers use to free ones above, and leaves all others put."""
-    taken = np.unique(labels[np.append(True, labels[1:] != labels[:-1])]) if len(labels) else labels
+    taken = distinct(labels)
     clashes = taken[(taken > 0) & (taken <= count)]
     ids = np.arange(count + 1, dtype=np.int32)
     ids[clashes] = np.setdiff1d(np.arange(count + 1, count + 1 + len(taken)), taken)[: len(clashes)]

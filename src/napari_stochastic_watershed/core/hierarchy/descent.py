@@ -1,11 +1,12 @@
 """Where each pixel drains: to its lowest neighbor, or across a plateau to the nearest way down."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from ..jit import Integer, inline, kernel
-from ..tiles.fields import Box, Field, box_corner, box_shape, relative, widen
+from ..tiles.fields import Box, Field, Window, box_corner, box_shape, relative
 from ..tiles.grid import Array, Triple
 from ..tiles.space import Space
 
@@ -14,8 +15,6 @@ FLAT = 29  # no lower neighbor, but an equal one
 PIT = 30  # all neighbors are higher
 OUTSIDE = 31
 CODE_BITS = 5
-
-NEIGHBORS = (1, 1, 1)
 
 
 class Descent(NamedTuple):
@@ -31,9 +30,8 @@ def find_descent(space: Space, relief: Field, offsets: Array) -> Descent:
     tiles, extent = space.tiles, space.grid.extent
 
     def point_down(tile: int, codes: Array) -> int:
-        outer = widen(tiles[tile], NEIGHBORS, extent)
-        corner = box_corner(relative(tiles[tile], outer))
-        return _point_down(relief.read(outer), corner, offsets, np.empty(codes.shape[2], np.float32), codes)
+        window = Window.around(tiles[tile], extent)
+        return _point_down(relief.read(window.outer), window, offsets, np.empty(codes.shape[2], np.float32), codes)
 
     codes, flats = space.update(space.blank(np.uint8), point_down)
     descent = Descent(codes, space.blank(np.uint32), flats)
@@ -42,9 +40,8 @@ def find_descent(space: Space, relief: Field, offsets: Array) -> Descent:
         order = sorted(pending)
         routes, changed = _cross_plateaus(space, relief, descent, offsets, order, first)
         descent, first = descent._replace(routes=routes), False
-        pending = {
-            tile for tile in space.around([t for t, moved in zip(order, changed, strict=True) if moved]) if flats[tile]
-        }
+        woken = space.around(list(compress(order, changed)))
+        pending = {tile for tile in woken if flats[tile]}
     return descent
 
 
@@ -54,20 +51,19 @@ def _cross_plateaus(
     tiles, extent = space.tiles, space.grid.extent
 
     def cross(tile: int, out: Array) -> bool:
-        outer = widen(tiles[tile], NEIGHBORS, extent)
-        inner = relative(tiles[tile], outer)
-        codes, routes = descent.codes.read(outer), descent.routes.read(outer)
-        seams = _seams(inner, codes.shape)
+        window = Window.around(tiles[tile], extent)
+        inner = relative(tiles[tile], window.outer)
+        codes, routes = descent.codes.read(window.outer), descent.routes.read(window.outer)
+        seams = _seams(inner, window.span)
         before = [routes[seam].copy() for seam in seams]
-        corner, shape = box_corner(inner), box_shape(inner)
         queue, queued = np.empty(descent.flats[tile] + 1, np.uint32), 0
         if first:
-            ways = np.empty(shape[2], np.uint8)
-            queued = _seed_ways_down(relief.read(outer), codes, routes, corner, shape, offsets, ways, queue)
+            ways = np.empty(window.shape[2], np.uint8)
+            queued = _seed_ways_down(relief.read(window.outer), codes, routes, window, offsets, ways, queue)
         seeds, count = np.empty(sum(face.size for face in before), np.int64), 0
         for seam in seams:
-            count += _seed_seam(codes, routes, corner, shape, offsets, box_corner(seam), box_shape(seam), seeds[count:])
-        _spread(codes, routes, corner, shape, offsets, np.sort(seeds[:count]), queue, queued)
+            count += _seed_seam(codes, routes, window, offsets, box_corner(seam), box_shape(seam), seeds[count:])
+        _spread(codes, routes, window, offsets, np.sort(seeds[:count]), queue, queued)
         out[...] = routes[inner]
         return any(not np.array_equal(old, routes[seam]) for old, seam in zip(before, seams, strict=True))
 
@@ -85,8 +81,9 @@ def _seams(inner: Box, shape: Triple) -> list[Box]:
 
 
 @kernel
-def _point_down(relief: Array, corner: Triple, offsets: Array, lowest: Array, codes: Array) -> int:
-    depth, height, width = relief.shape
+def _point_down(relief: Array, window: Window, offsets: Array, lowest: Array, codes: Array) -> int:
+    """Write each pixel's code, and count the flat ones. A whole row meets one neighbor at a time, which vectorizes."""
+    (depth, height, width), corner = window.span, window.corner
     heights, size, flats = relief.ravel(), codes.shape[2], 0
     for z in range(corner[0], corner[0] + codes.shape[0]):
         for y in range(corner[1], corner[1] + codes.shape[1]):
@@ -116,10 +113,10 @@ def _within(z: Integer, y: int, x: int, corner: Triple, shape: Triple) -> bool:
 
 @kernel
 def _seed_ways_down(
-    relief: Array, codes: Array, routes: Array, corner: Triple, shape: Triple, offsets: Array, ways: Array, seeds: Array
+    relief: Array, codes: Array, routes: Array, window: Window, offsets: Array, ways: Array, seeds: Array
 ) -> int:
     """Route the flat pixels beside an equal one that drains, and list them."""
-    depth, height, width = codes.shape
+    shape, corner, (depth, height, width), _, _ = window
     heights, code_at, route_at, size, count = relief.ravel(), codes.ravel(), routes.ravel(), np.uint64(shape[2]), 0
     for z in range(corner[0], corner[0] + shape[0]):
         for y in range(corner[1], corner[1] + shape[1]):
@@ -150,17 +147,10 @@ def _seed_ways_down(
 
 @kernel
 def _seed_seam(
-    codes: Array,
-    routes: Array,
-    corner: Triple,
-    shape: Triple,
-    offsets: Array,
-    first: Triple,
-    size: Triple,
-    seeds: Array,
+    codes: Array, routes: Array, window: Window, offsets: Array, first: Triple, size: Triple, seeds: Array
 ) -> int:
     """Offer a seam's flat pixels the routes of other tiles; list those that take one as steps << 32 | index."""
-    depth, height, width = codes.shape
+    shape, corner, (depth, height, width), _, _ = window
     count = 0
     for z in range(first[0], first[0] + size[0]):
         for y in range(first[1], first[1] + size[1]):
@@ -183,17 +173,10 @@ def _seed_seam(
 
 @kernel
 def _spread(
-    codes: Array,
-    routes: Array,
-    corner: Triple,
-    shape: Triple,
-    offsets: Array,
-    seeds: Array,
-    queue: Array,
-    tail: Integer,
+    codes: Array, routes: Array, window: Window, offsets: Array, seeds: Array, queue: Array, tail: Integer
 ) -> None:
     """Breadth-first search from `queue[:tail]`, which takes in each sorted seed when the front reaches its distance."""
-    depth, height, width = codes.shape
+    shape, corner, (depth, height, width), _, _ = window
     code_at, route_at, moves = codes.ravel(), routes.ravel(), np.empty(len(offsets), np.uint64)
     for k in range(len(offsets)):
         moves[k] = (offsets[k, 0] * height + offsets[k, 1]) * width + offsets[k, 2]

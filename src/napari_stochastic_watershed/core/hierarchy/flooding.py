@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 
 from ..jit import kernel
-from ..tiles.fields import ArrayField, Box, box_corner, box_shape, flat_positions, group_indices, whole, widen
+from ..tiles.fields import ArrayField, Box, box_around, box_shape, flat_positions, group_indices, whole, widen, within
 from ..tiles.grid import Array
 from .markers import MarkedPixels
 from .partition import Partition
@@ -16,8 +16,7 @@ def flood_basins(partition: Partition, markers: MarkedPixels) -> tuple[Array, Ar
     extent, relief = partition.grid.extent, partition.relief()
 
     def flood(box: Box, chosen: Array | slice) -> tuple[Array, Array]:
-        where = np.array(np.unravel_index(markers.positions[chosen], extent)) - np.array(box_corner(box))[:, None]
-        seeds = np.ravel_multi_index(tuple(where), box_shape(box))
+        seeds = np.ravel_multi_index(within(markers.positions[chosen], box, extent), box_shape(box))
         capacity = int(partition.areas[np.unique(markers.basins[chosen])].sum())
         pixels, labels = np.empty(capacity, np.int64), np.empty(capacity, np.int32)
         pixels[: len(seeds)], labels[: len(seeds)] = seeds, markers.labels[chosen]
@@ -28,8 +27,7 @@ def flood_basins(partition: Partition, markers: MarkedPixels) -> tuple[Array, Ar
 
     def flood_nearby(chosen: Array) -> tuple[Array, Array]:
         """Widen a box around the markers until it holds their whole basin."""
-        where = np.unravel_index(markers.positions[chosen], extent)
-        core, reach = tuple(slice(int(at.min()), int(at.max()) + 1) for at in where), 16
+        core, reach = box_around(markers.positions[chosen], extent), 16
         while True:
             box = widen(core, (reach,) * 3, extent)
             positions, labels = flood(box, chosen)

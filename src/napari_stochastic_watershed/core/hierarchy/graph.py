@@ -9,22 +9,32 @@ TOTAL   if asked for: the fixed-point sum of the higher values along the border.
 LENGTH  ...and the number of pixel pairs
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from ..feedback import stage
 from ..jit import inline, kernel
-from ..tiles.fields import Field, box_corner, box_shape, relative, widen
+from ..tiles.fields import Field, Window
 from ..tiles.grid import Array, Triple
 from ..tiles.reductions import Range, fixed_point_one
 from ..tiles.space import Space
 from .basins import Labeling
-from .descent import NEIGHBORS
 from .sorting import row_order, take_rows
 from .tree import spanning_forest
 
 PAIR, HEIGHT, PLACE, TOTAL, LENGTH = range(5)
 
 _ROWS_PER_BASIN = 16
+
+
+class _Table(NamedTuple):
+    """The borders of a tile while it is scanned."""
+
+    borders: Array
+    recent: Array  #: a two-way cache from a pair of basins to its row. A border that drops out gets a second row
+    crossings: Array  #: room for the places in one line where the basin changes
 
 
 def basin_pairs(borders: Array) -> Array:
@@ -55,7 +65,7 @@ def border_one(space: Space, offsets: Array) -> float:
 @stage("Finding borders")
 def find_pass_forest(space: Space, basins: Labeling, relief: Field, offsets: Array) -> Array:
     """The borders of the minimum spanning forest, in order. What a tile's own forest rejects is never among them."""
-    scan = _Scan(space, basins, relief, offsets)
+    scan = _scanner(space, basins, relief, offsets)
     forests = space.map(lambda tile: _lightest_forest(scan(tile)))
     return forests[0] if len(forests) == 1 else _lightest_forest(_concatenate(forests))
 
@@ -63,7 +73,7 @@ def find_pass_forest(space: Space, basins: Labeling, relief: Field, offsets: Arr
 @stage("Finding borders")
 def find_borders(space: Space, basins: Labeling, relief: Field, offsets: Array, heights: Range) -> Array:
     """Every border once, with its sums, in the order of the passes."""
-    scan = _Scan(space, basins, relief, offsets, heights)
+    scan = _scanner(space, basins, relief, offsets, heights)
     parts = space.map(lambda tile: _one_row_each(scan(tile)))
     borders = parts[0] if len(parts) == 1 else _one_row_each(_concatenate(parts))
     return take_rows(borders, row_order(borders, range(HEIGHT, PLACE + 1)))
@@ -93,36 +103,28 @@ def _forward(offsets: Array) -> Array:
     return offsets[len(offsets) // 2 :]
 
 
-class _Scan:
+def _scanner(
+    space: Space, basins: Labeling, relief: Field, offsets: Array, heights: Range | None = None
+) -> Callable[[int], Array]:
     """The task that lists a tile's borders, some more than once. With `heights`, it also sums along them."""
+    tiles, labels, forward = space.tiles, basins.labels, _forward(offsets)
+    density = min(_ROWS_PER_BASIN * len(basins.areas) / space.grid.size, len(forward))
+    columns = TOTAL if heights is None else LENGTH + 1
+    scale = (0.0, 1.0, 0.0) if heights is None else (heights.low, heights.span, border_one(space, offsets))
 
-    def __init__(
-        self, space: Space, basins: Labeling, relief: Field, offsets: Array, heights: Range | None = None
-    ) -> None:
-        self.tiles, self.labels, self.relief, self.forward = space.tiles, basins.labels, relief, _forward(offsets)
-        self.density = len(basins.areas) / space.grid.size
-        self.columns = TOTAL if heights is None else LENGTH + 1
-        self.scale = (0.0, 1.0, 0.0) if heights is None else (heights.low, heights.span, border_one(space, offsets))
-
-    def __call__(self, tile: int) -> Array:
-        extent = self.labels.extent
-        outer = widen(self.tiles[tile], NEIGHBORS, extent)
-        inner = relative(self.tiles[tile], outer)
-        shape = box_shape(inner)
-        labels, relief = self.labels.read(outer), self.relief.read(outer)
-        geometry = box_corner(inner), shape, box_corner(outer), extent, self.forward
-        recent = np.zeros(1 << min(20, max(13, (shape[1] * shape[2]).bit_length())), np.uint32)
-        crossings = np.empty(shape[2] + 1, np.uint32)
+    def scan(tile: int) -> Array:
+        window = Window.around(tiles[tile], labels.extent)
+        (depth, height, width), ids, values = window.shape, labels.read(window.outer), relief.read(window.outer)
         # Generous, since pages that stay untouched cost nothing, and growing the table costs a copy.
-        rows = int(labels.size * min(_ROWS_PER_BASIN * self.density, len(self.forward))) + shape[2] * len(self.forward)
-        borders = np.empty((rows + 1, self.columns), np.int64)
+        borders = np.empty((int(ids.size * density) + width * len(forward) + 1, columns), np.int64)
         borders[0] = -1  # what an empty slot of `recent` points to
-        line, count = 0, 1
-        while True:
-            line, count = _scan(labels, relief, *geometry, self.scale, line, count, recent, crossings, borders)
-            if line == shape[0] * shape[1]:
-                return borders[1:count]
-            borders.resize((2 * len(borders), self.columns), refcheck=False)
+        recent = np.zeros(1 << min(20, max(13, (height * width).bit_length())), np.uint32)
+        table, done = _Table(borders, recent, np.empty(width + 1, np.uint32)), (0, 1)
+        while (done := _scan(ids, values, window, forward, scale, done, table))[0] < depth * height:
+            borders.resize((2 * len(borders), columns), refcheck=False)
+        return borders[1 : done[1]]
+
+    return scan
 
 
 @inline
@@ -133,25 +135,14 @@ def _key(value: float) -> int:
 
 @kernel
 def _scan(
-    labels: Array,
-    relief: Array,
-    corner: Triple,
-    shape: Triple,
-    origin: Triple,
-    extent: Triple,
-    forward: Array,
-    scale: tuple[float, float, float],
-    first_line: int,
-    count: int,
-    recent: Array,
-    crossings: Array,
-    borders: Array,
+    labels: Array, relief: Array, window: Window, forward: Array, scale: tuple[float, ...], done: Triple, table: _Table
 ) -> tuple[int, int]:
-    """Scan rows until `borders` may overflow; return the next row and the count.
+    """Scan lines of pixels until the table may overflow. `done`, and the result, are the next line and the next row.
 
-    `recent` is a two-way cache from a pair of basins to its row. A border that drops out of it just gets a second row.
+    For each line and direction, first list where the basin changes, and then enter each such pair in its border's row.
     """
-    depth, height, width = labels.shape
+    shape, corner, (depth, height, width), origin, extent = window
+    (borders, recent, crossings), (first_line, count) = table, done
     ids, heights, slots = labels.ravel(), relief.ravel(), np.uint64(len(recent) - 1)
     for line in range(first_line, shape[0] * shape[1]):
         if count + shape[2] * len(forward) > len(borders):

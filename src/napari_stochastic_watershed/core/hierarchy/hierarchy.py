@@ -162,10 +162,9 @@ class Hierarchy:
             merged = self.partition.count - self.regions_at(strength)
         elif regions is not None:
             merged = self._merged(regions)
-        placed = (
-            markers if markers is None or isinstance(markers, PlacedMarkers) else PlacedMarkers(markers, self.partition)
-        )
-        return cut_forest(self.partition, self.forest, self.tree, merged, placed)
+        if not (markers is None or isinstance(markers, PlacedMarkers)):
+            markers = PlacedMarkers(markers, self.partition)
+        return cut_forest(self.partition, self.forest, self.tree, merged, markers)
 
     def strength_map(self) -> Array:
         """A float32 image in which each pixel has the largest strength of the borders that it touches.

@@ -1,30 +1,61 @@
-"""Average linkage on the region graph."""
+"""Merging the cheapest pair of neighboring regions again and again, with costs that follow the merges."""
 
 import heapq
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ..jit import Integer, inline, kernel
 from ..tiles.grid import Array
-from .graph import LENGTH, TOTAL, basin_pairs
 
 _NONE = -1
+#: Histograms of one surface differ by about this much.
+_ALIKE = 0.02
+#: A border no stronger than this share of the mean relief, such as one across a ramp, keeps a twentieth of its cost.
+_USUAL, _DISCOUNT = 0.8, 20
 
 
-def average_linkage(borders: Array, basins: int) -> tuple[Array, Array]:
-    """Merge the two regions with the lowest mean along their whole border, again and again.
+class Looks(NamedTuple):
+    """What regions look like, for a cost that also grows with their difference and their size."""
 
-    `borders` is in the order of the passes. Returns the lowest border of each merge, and the merge's mean.
+    roots: Array  #: the square root of each region's histogram
+    areas: Array
+    unit: float  #: the area of one object
+    size_power: float
+
+
+class _Graph(NamedTuple):
+    """Border b has the ends 2b and 2b + 1. It is gone once its length is 0."""
+
+    ends: Array  #: the region at each end
+    totals: Array
+    lengths: Array
+    lowest: Array  #: the first of the given borders that each has taken in
+    costs: Array
+    changed: Array  #: a list of the borders whose costs are out of date
+    first_end: Array  #: a linked list of each region's ends...
+    next_end: Array
+    degrees: Array  #: ...and its length
+    buckets: Array  #: a chained hash table from two regions to their border
+    chained: Array
+
+
+def merge_cheapest(pairs: Array, totals: Array, lengths: Array, looks: Looks | None = None) -> tuple[Array, Array]:
+    """Return the first of the given borders in each merge, and the merge's cost, raised to that of any earlier one.
+
+    A border costs its total over its length, which is average linkage. With `looks`, which are used up, the totals are
+    in multiples of the mean relief.
     """
-    ends = basin_pairs(borders).reshape(-1).copy()  # border b has the ends 2b and 2b+1
-    totals, lengths = borders[:, TOTAL].copy(), borders[:, LENGTH].copy()
-    initial = totals / lengths
-    adjacency = np.full(basins + 1, _NONE, np.int32), np.empty_like(ends), np.bincount(ends, minlength=basins + 1)
-    index = np.full(2 << len(borders).bit_length(), _NONE, np.int32), np.empty(len(borders), np.int32)
-    queue = initial, np.argsort(initial, kind="stable")
-    kept, means = np.empty(basins, np.int64), np.empty(basins)
-    count = _merge_lowest(ends, totals, lengths, np.arange(len(borders)), *adjacency, *index, *queue, kept, means)
-    return kept[:count], np.maximum.accumulate(means[:count])
+    ends, count, costs = pairs.astype(np.int32).reshape(-1), len(pairs), totals / lengths
+    degrees = np.bincount(ends)
+    lists = np.full(len(degrees), _NONE, np.int32), np.empty_like(ends), degrees
+    hashes = np.full(2 << count.bit_length(), _NONE, np.int32), np.empty(count, np.int32)
+    graph = _Graph(ends, totals.copy(), lengths.copy(), np.arange(count), costs, np.arange(count), *lists, *hashes)
+    waiting = np.argsort(costs, kind="stable")[: count if looks is None else 0]
+    kept, paid = np.empty(len(degrees), np.int64), np.empty(len(degrees))
+    merges = _merge(graph, looks, waiting, costs[waiting], kept, paid)
+    return kept[:merges], np.maximum.accumulate(paid[:merges])
 
 
 @inline
@@ -33,42 +64,50 @@ def _bucket(a: int, b: int, buckets: Array) -> int:
     return int(np.int64(mixed >> np.uint64(32)) & (len(buckets) - 1))
 
 
-@kernel
-def _merge_lowest(
-    ends: Array,
-    totals: Array,
-    lengths: Array,
-    lowest: Array,
-    first_end: Array,
-    next_end: Array,
-    degrees: Array,
-    buckets: Array,
-    chained: Array,
-    initial: Array,
-    by_mean: Array,
-    kept: Array,
-    means: Array,
-) -> int:
-    """The region with fewer borders hands them to the other; a chained hash table finds the ones that both have.
+@inline
+def _cost(looks: Looks, a: int, b: int, strength: float) -> float:
+    """The border's strength, times the Hellinger distance of the two regions, times a power of their size."""
+    roots, areas, unit, size_power = looks
+    shared = 0.0
+    for i in range(roots.shape[1]):
+        shared += roots[a, i] * roots[b, i]
+    distance = math.sqrt(max(1 - shared / math.sqrt(areas[a] * areas[b]), 0) + _ALIKE)
+    size = areas[a] * areas[b] / (areas[a] + areas[b]) / unit
+    return max(strength - _USUAL, strength / _DISCOUNT) * distance * size**size_power
 
-    A border of length 0 is gone. Untouched borders wait in `by_mean`, so only changed ones need the heap.
+
+@kernel
+def _merge(graph: _Graph, looks: Looks | None, waiting: Array, waiting_costs: Array, kept: Array, paid: Array) -> int:
+    """The region with fewer borders hands them to the other; the hash table finds the ones that both have.
+
+    Untouched borders wait in order, so only changed ones need the heap. Without `looks`, those are the ones that both
+    regions had. With them, all of the new region's change, and of equal costs the lowest border goes first.
     """
+    ends, totals, lengths, lowest, costs, changed, first_end, next_end, degrees, buckets, chained = graph
     for end in range(len(ends)):
         next_end[end], first_end[ends[end]] = first_end[ends[end]], end
     for border in range(len(lengths)):
         bucket = _bucket(ends[2 * border], ends[2 * border + 1], buckets)
         chained[border], buckets[bucket] = buckets[bucket], border
-    heap: list[tuple[float, Integer]] = [(np.inf, len(lengths))]
-    waiting = count = 0
-    while waiting < len(by_mean) or len(heap) > 1:
-        if waiting < len(by_mean) and (initial[by_mean[waiting]], by_mean[waiting]) < heap[0]:
-            mean, border = initial[by_mean[waiting]], by_mean[waiting]
-            waiting += 1
+    heap: list[tuple[float, Integer]] = [(np.inf, 1 << 62)]
+    served, count, changes = 0, 0, len(lengths) - len(waiting)
+    while changes or served < len(waiting) or len(heap) > 1:
+        for i in range(changes):
+            border = key = changed[i]
+            costs[border] = totals[border] / lengths[border]
+            if looks is not None:
+                costs[border] = _cost(looks, ends[2 * border], ends[2 * border + 1], costs[border])
+                key |= lowest[border] << 32
+            heapq.heappush(heap, (costs[border], key))
+        if served < len(waiting) and (waiting_costs[served], waiting[served]) < heap[0]:
+            cost, key = waiting_costs[served], waiting[served]
+            served += 1
         else:
-            mean, border = heapq.heappop(heap)
-        if lengths[border] == 0 or totals[border] / lengths[border] != mean:
+            cost, key = heapq.heappop(heap)
+        border, changes = key & 0xFFFFFFFF, 0
+        if lengths[border] == 0 or costs[border] != cost:
             continue
-        kept[count], means[count], lengths[border] = lowest[border], mean, 0
+        kept[count], paid[count], lengths[border] = lowest[border], cost, 0
         count += 1
         small, large = ends[2 * border], ends[2 * border + 1]
         if degrees[small] > degrees[large]:
@@ -90,7 +129,7 @@ def _merge_lowest(
                 totals[twin] += totals[moved]
                 lengths[twin] += lengths[moved]
                 lowest[twin], lengths[moved] = min(lowest[twin], lowest[moved]), 0
-                heapq.heappush(heap, (totals[twin] / lengths[twin], twin))
+                changed[changes], changes = twin, changes + 1
                 continue
             old = _bucket(small, neighbor, buckets)
             if buckets[old] == moved:
@@ -103,4 +142,13 @@ def _merge_lowest(
             chained[moved], buckets[bucket] = buckets[bucket], moved
             ends[end], next_end[end], first_end[large] = large, first_end[large], end
             degrees[large] += 1
+        if looks is not None:
+            looks.areas[large] += looks.areas[small]
+            for i in range(looks.roots.shape[1]):
+                looks.roots[large, i] = math.sqrt(looks.roots[large, i] ** 2 + looks.roots[small, i] ** 2)
+            following, changes = first_end[large], 0
+            while following != _NONE:
+                if lengths[following >> 1]:
+                    changed[changes], changes = following >> 1, changes + 1
+                following = next_end[following]
     return count

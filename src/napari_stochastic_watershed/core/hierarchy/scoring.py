@@ -88,13 +88,12 @@ class Comparison:
 
     def best_overlaps(self, merged: Array, weights: Array) -> Array:
         """The weighted mean over true objects of the best intersection over union, for increasing `merged`."""
-        tree, (nodes, objects, pixels, sizes) = self.tree, self.overlaps
-        parents = _parents(tree)
-        ends = np.append(nodes, tree.size)[_parents(self.pieces)[1:] - 1]
+        tree, (nodes, _, _, sizes) = self.tree, self.overlaps
+        ends = np.append(nodes, tree.size)[self.pieces.parents[1:] - 1]
         born = np.append(np.searchsorted(merged, np.arange(tree.size) - tree.basins), len(merged))
         best = np.zeros((len(sizes), len(merged)), np.float32)
         areas = np.where(self.kept, tree.areas, -1.0)
-        _cover(nodes.astype(np.int64), ends.astype(np.int64), objects, pixels, sizes, parents, areas, born, best)
+        _cover(self.overlaps, ends, tree.parents, areas, born, best)
         return weights @ best / weights.sum()
 
 
@@ -109,26 +108,10 @@ def _totals(tree: Tree, values: Array) -> Array:
     return np.cumsum(np.append(values[: tree.basins + 1].sum(), changes))
 
 
-def _parents(tree: Tree) -> Array:
-    """`tree.size` for a root."""
-    parents = np.full(tree.size, tree.size)
-    parents[tree.children] = np.arange(tree.basins + 1, tree.size)[:, None]
-    return parents
-
-
 @kernel
-def _cover(
-    nodes: Array,
-    ends: Array,
-    objects: Array,
-    pixels: Array,
-    sizes: Array,
-    parents: Array,
-    areas: Array,
-    born: Array,
-    best: Array,
-) -> None:
+def _cover(overlaps: Overlaps, ends: Array, parents: Array, areas: Array, born: Array, best: Array) -> None:
     """Carry each overlap up the tree until it changes, and enter it at the levels at which each node is a region."""
+    nodes, objects, pixels, sizes = overlaps
     for row in range(len(nodes)):
         node, own = nodes[row], objects[row]
         while node != ends[row] and pixels[row] > _LEAST_IOU * max(areas[node], sizes[own]):

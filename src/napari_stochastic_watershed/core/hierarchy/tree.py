@@ -7,13 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from ..jit import Integer, inline, kernel, prefetch
+from ..jit import address, kernel, prefetch
 from ..tiles.grid import Array
+from ..union_find import find_root
 from .sorting import take_rows
 
 SUM, MINIMUM, MAXIMUM = range(3)
 
-_AHEAD = 32
+_AHEAD = 32  # edges: their ends lie anywhere in memory, so they are fetched before they are needed
+_ONE_ZONE = np.empty(0, np.int32)
 
 
 def spanning_forest(pairs: Array) -> Array:
@@ -22,14 +24,23 @@ def spanning_forest(pairs: Array) -> Array:
         return np.empty(0, np.int64)
     least = pairs.min()  # a tile's basins span few of all the ids
     pairs = pairs - least if least > 1 else pairs
-    kept, _ = _merge(pairs, int(pairs.max()))
-    return kept
+    return _merge(pairs, int(pairs.max()))[0]
+
+
+def grow_markers(edges: Array, owners: Array, zones: Array = _ONE_ZONE) -> tuple[Array, Array]:
+    """Merge `edges` in order, never two owned sets. Return each node's owner, or 0, and the first node of its set.
+
+    With int32 `zones`, only the edges within one zone above 0 merge.
+    """
+    owners, parents = owners.copy(), np.arange(len(owners), dtype=np.uint32)
+    _grow_markers(edges.view(np.uint32), zones, parents, owners)
+    return owners, parents.view(np.int32)
 
 
 def _merge(pairs: Array, basins: int) -> tuple[Array, Array]:
     most = min(len(pairs), basins)
     kept, children = np.empty(most, np.int64), np.empty((most, 2), np.int32)
-    count = _kruskal(pairs.view(np.uint32), np.arange(-1, -basins - 2, -1, dtype=np.int32), kept, children)
+    count = _kruskal(pairs.view(np.uint32), np.arange(basins + 1, dtype=np.uint32), kept, children)
     return kept[:count], children[:count]
 
 
@@ -60,14 +71,19 @@ class Tree:
         """The pixel count of each node."""
         return self.accumulate(self.basin_areas)
 
+    @property
+    def parents(self) -> Array:
+        """The node above each; `size` above a root."""
+        parents = np.full(self.size, self.size, np.int32)
+        parents[self.children] = np.arange(self.basins + 1, self.size, dtype=np.int32)[:, None]
+        return parents
+
     @cached_property
     def roots(self) -> Array:
         """The top node of each part of the forest."""
         if len(self.edges) == self.basins - 1:
             return np.array([self.size - 1])
-        is_root = np.ones(self.size, bool)
-        is_root[0] = is_root[self.children] = False
-        roots = np.flatnonzero(is_root)
+        roots = np.flatnonzero(self.parents == self.size)[1:]
         if len(roots) < 2:
             return roots
         # In the order of their first basins, which no reevaluation changes.
@@ -83,12 +99,6 @@ class Tree:
         _number(self.children, self.areas, merged, len(self.roots), ids)
         return ids
 
-    def grow_markers(self, edges: Array, owners: Array) -> Array:
-        """Merge `edges` in order, refusing to join different owners; return each node's owner, 0 if it has none."""
-        owners = owners.copy()
-        _grow_markers(edges.view(np.uint32), np.arange(len(owners), dtype=np.uint32), owners)
-        return owners
-
     def depth_first(self) -> tuple[Array, Array]:
         """Each basin's rank, 1..n, in depth-first order; and for each rank, the node that joins it to the next.
 
@@ -102,55 +112,26 @@ class Tree:
         return ranks[: self.basins + 1], joins
 
 
-@inline
-def _root(parents: Array, node: Integer) -> Integer:
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node
-
-
-@inline
-def unite(parents: Array, a: Integer, b: Integer) -> None:
-    """Join two sets under the lower root, so that a root precedes its members."""
-    a, b = _root(parents, a), _root(parents, b)
-    parents[max(a, b)] = min(a, b)
-
-
-@inline
-def _top(links: Array, node: Integer) -> Integer:
-    while links[node] >= 0:
-        parent = np.uint32(links[node])
-        if links[parent] < 0:
-            return parent
-        links[node] = links[parent]
-        node = np.uint32(links[parent])
-    return node
-
-
 @kernel
-def _kruskal(pairs: Array, links: Array, kept: Array, children: Array) -> int:
-    """`links` holds each basin's parent, or for a root the complement of its region's node: one array misses less."""
-    count, base = 0, np.int64(links.ctypes.data)
+def _kruskal(pairs: Array, parents: Array, kept: Array, children: Array) -> int:
+    """A root's entry in `parents` is its region's node, which follows all basins. One array misses the cache less."""
+    count, base = 0, address(parents)
     for i in range(len(pairs)):
         if i + _AHEAD < len(pairs):
-            prefetch(base + 4 * np.int64(pairs[i + _AHEAD, 0]))
-            prefetch(base + 4 * np.int64(pairs[i + _AHEAD, 1]))
-            prefetch(base + 4 * np.int64(links[pairs[i + _AHEAD // 2, 0]]))
-            prefetch(base + 4 * np.int64(links[pairs[i + _AHEAD // 2, 1]]))
-        a, b = _top(links, pairs[i, 0]), _top(links, pairs[i, 1])
+            for end in range(2):
+                prefetch(base + 4 * np.int64(pairs[i + _AHEAD, end]))
+                prefetch(base + 4 * np.int64(parents[pairs[i + _AHEAD // 2, end]]))
+        a, b = find_root(parents, pairs[i, 0]), find_root(parents, pairs[i, 1])
         if a != b:
-            kept[count], children[count, 0], children[count, 1] = i, ~links[a], ~links[b]
-            # The region made later is usually the larger, so hanging the other below it keeps paths short.
-            root = a if links[a] < links[b] else b
-            links[a] = links[b] = root
-            links[root] = ~(len(links) + count)
+            kept[count], children[count, 0], children[count, 1] = i, parents[a], parents[b]
+            parents[max(a, b)], parents[min(a, b)] = min(a, b), len(parents) + count
             count += 1
     return count
 
 
 @kernel
 def _accumulate(children: Array, totals: Array, how: int) -> None:
+    """From the basins up: children come before their parent."""
     first = len(totals) - len(children)
     for edge in range(len(children)):
         own, left, right = totals[first + edge], totals[children[edge, 0]], totals[children[edge, 1]]
@@ -162,6 +143,7 @@ def _accumulate(children: Array, totals: Array, how: int) -> None:
 
 @kernel
 def _number(children: Array, areas: Array, merged: int, parts: int, ids: Array) -> None:
+    """From the top down: both sides inherit the id, but at an unmerged edge the smaller gets a new one."""
     first = len(ids) - len(children)
     for edge in range(len(children) - 1, -1, -1):
         left, right = children[edge, 0], children[edge, 1]
@@ -171,19 +153,21 @@ def _number(children: Array, areas: Array, merged: int, parts: int, ids: Array) 
 
 
 @kernel
-def _grow_markers(edges: Array, parents: Array, owners: Array) -> None:
+def _grow_markers(edges: Array, zones: Array, parents: Array, owners: Array) -> None:
+    """A set's owner is kept at its root, and handed down to the members at the end."""
     for edge in range(len(edges)):
-        a, b = _root(parents, edges[edge, 0]), _root(parents, edges[edge, 1])
-        if owners[a] == 0 and (owners[b] != 0 or b < a):
-            parents[a] = b
-        elif owners[b] == 0:
-            parents[b] = a
+        if len(zones) == 0 or 0 < zones[edges[edge, 0]] == zones[edges[edge, 1]]:
+            a, b = find_root(parents, edges[edge, 0]), find_root(parents, edges[edge, 1])
+            if owners[a] == 0 or owners[b] == 0:
+                parents[max(a, b)], owners[min(a, b)] = min(a, b), owners[a] + owners[b]
     for node in range(len(owners)):
-        owners[node] = owners[_root(parents, np.uint32(node))]
+        root = parents[node] = parents[parents[node]]
+        owners[node] = owners[root]
 
 
 @kernel
 def _rank(children: Array, counts: Array, ranks: Array, joins: Array) -> None:
+    """From the top down: the left side takes its parent's first ranks, and the right side the rest."""
     first = len(ranks) - len(children)
     for edge in range(len(children) - 1, -1, -1):
         left, right = children[edge, 0], children[edge, 1]

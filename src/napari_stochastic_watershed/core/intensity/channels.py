@@ -9,7 +9,7 @@ import numpy as np
 
 from ..filters.coarse_grid import without_nan
 from ..filters.despeckle import Despeckled
-from ..filters.gaussian import gradient_field, smooth_field
+from ..filters.gaussian import gradient_field, smooth_field, smooth_within
 from ..tiles.fields import Field, MappedField
 from ..tiles.grid import Array
 from ..tiles.reductions import rescaled, value_range
@@ -18,22 +18,21 @@ from .noise import Noise
 from .samples import Sample, Views
 from .thresholds import some_values
 
-_NAN = np.float32("nan")
 #: Keeps the optical density of the darkest pixels finite.
 _STRAY_LIGHT = 0.15
 #: The quantile of red that counts as unstained.
 _WHITE = 0.98
-
-
-def _first_known(values: Array, fallback: Array) -> Array:
-    return np.where(np.isnan(values), fallback, values)
+#: Hematoxylin absorbs at most this many times as much green as red; more is eosin or blood.
+_GREEN_TO_RED = 3.5
+#: The share of pixels at each end of the range that may be hot, dead or dirt.
+_OUTLIERS = 0.001
 
 
 def _stain(black: float, white: float, red: Array, green: Array) -> Array:
     """Hematoxylin absorbs red and green. Eosin and blood absorb green alone, so green counts only with some red."""
     lights = (np.clip((light - black) / (white - black or 1.0), 0, 1.5) for light in (red, green))
     red, green = (np.log((1 + _STRAY_LIGHT) / (light + _STRAY_LIGHT)) for light in lights)
-    return (red + np.minimum(green, 3.5 * red)) / (2 * math.log(1 + 1 / _STRAY_LIGHT))
+    return (red + np.minimum(green, _GREEN_TO_RED * red)) / (2 * math.log(1 + 1 / _STRAY_LIGHT))
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +70,7 @@ class Intensity:
         if not self.is_color:
             return self.gray(inverted=True)
         red, green = (some_values(without_nan(channel.read(self.views.box))) for channel in self.channels[:2])
-        black, white = float(np.quantile(green, 0.001)), float(np.quantile(red, _WHITE))
+        black, white = float(np.quantile(green, _OUTLIERS)), float(np.quantile(red, _WHITE))
         return self.showing(MappedField(partial(_stain, black, white), *self.channels[:2], dtype=np.float32))
 
     def without_outliers(self) -> "Intensity":
@@ -83,7 +82,7 @@ class Intensity:
         return self.showing(MappedField(lambda values: values.clip(*limits), *self.gray().channels, dtype=np.float32))
 
     def usual_range(self) -> tuple[float, float]:
-        low, high = np.quantile(some_values(self.views.window.values), [0.001, 0.999])
+        low, high = np.quantile(some_values(self.views.window.values), [_OUTLIERS, 1 - _OUTLIERS])
         return float(low), float(high)
 
     def opponent(self, chroma: float) -> "Intensity":
@@ -108,7 +107,7 @@ class Intensity:
     def noise(self) -> Noise:
         """Of the gray image, with its hot pixels: removing them changes the character of noise."""
         (gray,) = self.gray().channels
-        raw = gray.field if isinstance(gray, Despeckled) else gray
+        raw = gray.fields[0] if isinstance(gray, Despeckled) else gray
         return Noise.of(Sample.of(raw.read(self.views.box), self.space.grid.steps))
 
     def smoothed(self, sigma: float) -> Field:
@@ -123,24 +122,19 @@ class Intensity:
         if self.complete:
             return gradient_field(self.space, self.channels, sigma)
         reach = max(sigma, *(step for step in self.space.grid.steps if np.isfinite(step)), 0)
-        filled = [
-            MappedField(
-                _first_known,
-                channel,
-                self._mean_of_known(channel, reach),
-                dtype=np.float32,
-            )
-            for channel in self.channels
-        ]
+
+        def fill(values: Array, means: Array) -> Array:
+            return np.where(np.isnan(values), means, values)
+
+        filled = [MappedField(fill, own, self._mean_of_known(own, reach), dtype=np.float32) for own in self.channels]
         return self.space.keep(self._without_missing(gradient_field(self.space, filled, sigma)))
 
     def _mean_of_known(self, channel: Field, sigma: float) -> Field:
-        total = smooth_field(self.space, MappedField(np.nan_to_num, channel, dtype=np.float32), sigma)
-        weight = smooth_field(self.space, MappedField(np.isfinite, channel, dtype=np.float32), sigma)
-        return MappedField(lambda a, b: a / np.maximum(b, 1e-30), total, weight, dtype=np.float32)
+        zeroed, known = (MappedField(function, channel, dtype=np.float32) for function in (np.nan_to_num, np.isfinite))
+        return smooth_within(self.space, [zeroed], known, sigma)[0]
 
     def _without_missing(self, field: Field) -> Field:
         def blank(values: Array, gray: Array) -> Array:
-            return np.where(np.isnan(gray), _NAN, values)
+            return np.where(np.isnan(gray), np.float32("nan"), values)
 
         return MappedField(blank, field, *self.gray().channels, dtype=np.float32)

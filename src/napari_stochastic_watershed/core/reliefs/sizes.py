@@ -11,6 +11,9 @@ from ..tiles.fields import ArrayField, Field
 from ..tiles.reductions import value_range
 from ..tiles.space import Space
 
+#: In pixels: depths are measured to the centers of the pixels outside, which lie about this far beyond the outline.
+_OVERSHOOT = 0.35
+
 
 def thickness(sample: Sample) -> float | None:
     """The diameter of balls whose pixels lie as deep, on average, as a mask's. None for an empty or full mask."""
@@ -18,7 +21,7 @@ def thickness(sample: Sample) -> float | None:
     if mask.all() or not mask.any():
         return None
     depths = space.result(distance_map(space, ArrayField(mask), sample.side / 2))
-    depth = float(depths.sum(dtype=float)) / int(np.count_nonzero(mask)) - 0.35 * sample.grid.finest_step
+    depth = float(depths.sum(dtype=float)) / int(np.count_nonzero(mask)) - _OVERSHOOT * sample.grid.finest_step
     return 2 * (sample.grid.ndim + 1) * depth
 
 

@@ -11,23 +11,20 @@ from ..hierarchy.basins import Labeling
 from ..hierarchy.cuts import Cut
 from ..hierarchy.graph import LENGTH, PAIR, TOTAL, basin_pairs, border_one, find_borders, pass_pixels
 from ..hierarchy.hierarchy import Hierarchy
+from ..hierarchy.linkage import Looks, merge_cheapest
 from ..hierarchy.partition import Partition
 from ..intensity.blobs import has_detail
 from ..intensity.channels import Intensity
 from ..intensity.noise import Noise
 from ..intensity.samples import Sample
-from ..jit import inline, kernel
 from ..settings import Amount, Auto, Positive, setting
 from ..tiles.fields import Field, MappedField
 from ..tiles.grid import Array
 from ..tiles.reductions import label_sums
 from .chain import Step
 
+#: Enough pieces for their borders to hold the true contours, and each large enough to fill a histogram.
 _PIECES_PER_OBJECT, _FEWEST_PIECES, _MOST_PIECES = 12, 200, 4000
-#: Histograms of one surface differ by about this much.
-_ALIKE = 0.02
-#: A border no stronger than this share of the mean relief, such as one across a ramp, is next to none.
-_USUAL = 0.8
 #: In histograms, hues reach this far from gray, as a share of the range of brightness.
 _HUE_REACH = 0.16
 
@@ -66,26 +63,14 @@ class Regroup(Step):
         pieces[ids] = np.arange(len(ids))
         histograms = self._histograms(hierarchy, context.intensity, pieces[table], len(ids))
 
-        sums, lengths = borders[:, TOTAL], borders[:, LENGTH].astype(float)
         mean = partition.relief_sums.sum() / partition.areas.sum()
-        totals = sums / (border_one(partition.space, partition.offsets) * (mean or 1.0))
-        kept, costs = np.empty(len(ids), np.int64), np.empty(len(ids))
-        tables = (
-            ends.reshape(-1, 2),
-            totals,
-            lengths,
-            np.arange(len(borders)),
-            np.sqrt(histograms),
-            histograms.sum(axis=1),
-        )
-        count = _merge_cheapest(
-            *tables, unit, self.size_weight, np.empty(len(borders)), np.full(len(ids), -1), kept, costs
-        )
+        totals = borders[:, TOTAL] / (border_one(partition.space, partition.offsets) * (mean or 1.0))
+        looks = Looks(np.sqrt(histograms), histograms.sum(axis=1), float(unit), float(self.size_weight))
+        kept, costs = merge_cheapest(ends.reshape(-1, 2), totals, borders[:, LENGTH], looks)
 
-        costs = np.maximum.accumulate(costs[:count])
         finer = hierarchy.weights[:below]
         costs = np.append(finer * (costs[0] / (hierarchy.weights[below] or 1.0)), costs)
-        forest = np.concatenate([hierarchy.forest[:below], borders[kept[:count], :TOTAL]])
+        forest = np.concatenate([hierarchy.forest[:below], borders[kept, :TOTAL]])
         return Hierarchy(partition, forest, np.maximum.accumulate(costs / (1 + costs)), contracted=hierarchy.contracted)
 
     def _histograms(self, hierarchy: Hierarchy, image: Intensity, pieces: Array, count: int) -> Array:
@@ -120,68 +105,6 @@ def _histogram_bins(channels: Sequence[Field], ranges: Sequence[tuple[float, flo
         return cell
 
     return MappedField(cells, *channels, dtype=np.int32), math.prod(bins for *_, bins in ranges)
-
-
-@inline
-def _cost(a: int, b: int, strength: float, roots: Array, areas: Array, unit: float, size_weight: float) -> float:
-    shared = 0.0
-    for i in range(roots.shape[1]):
-        shared += roots[a, i] * roots[b, i]
-    distance = math.sqrt(max(1 - shared / math.sqrt(areas[a] * areas[b]), 0) + _ALIKE)
-    return (
-        max(strength - _USUAL, strength / 20)
-        * distance
-        * (areas[a] * areas[b] / (areas[a] + areas[b]) / unit) ** size_weight
-    )
-
-
-@kernel
-def _merge_cheapest(
-    ends: Array,
-    totals: Array,
-    lengths: Array,
-    lowest: Array,
-    roots: Array,
-    areas: Array,
-    unit: float,
-    size_weight: float,
-    prices: Array,
-    twins: Array,
-    kept: Array,
-    costs: Array,
-) -> int:
-    """There are few borders, so each merge looks at all. `roots` holds the histograms' square roots."""
-    for border in range(len(prices)):
-        prices[border] = -1  # to be computed; infinite once the border is gone
-    count = 0
-    while True:
-        best = 0
-        for border in range(len(prices)):
-            if prices[border] < 0:
-                a, b = ends[border, 0], ends[border, 1]
-                twins[a] = twins[b] = -1
-                prices[border] = _cost(a, b, totals[border] / lengths[border], roots, areas, unit, size_weight)
-            best = border if prices[border] < prices[best] else best
-        if prices[best] == np.inf:
-            return count
-        kept[count], costs[count], prices[best] = lowest[best], prices[best], np.inf
-        count += 1
-        a, b = ends[best, 0], ends[best, 1]
-        areas[a] += areas[b]
-        for i in range(roots.shape[1]):
-            roots[a, i] = math.sqrt(roots[a, i] ** 2 + roots[b, i] ** 2)
-        for border in range(len(prices)):
-            first, second = ends[border, 0], ends[border, 1]
-            other = second if first in (a, b) else first if second in (a, b) else -1
-            if other < 0 or prices[border] == np.inf:
-                continue
-            twin = twins[other]
-            if twin < 0:
-                ends[border, 0], ends[border, 1], twins[other], prices[border] = a, other, border, -1
-            else:
-                totals[twin] += totals[border]
-                lengths[twin] += lengths[border]
-                lowest[twin], prices[border] = min(lowest[twin], lowest[border]), np.inf
 
 
 def _color_bins(image: Intensity) -> tuple[Field, int]:

@@ -1,8 +1,7 @@
 """Fields: images on the three kernel axes that are read one box at a time, wherever they are kept."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -37,6 +36,26 @@ def widen(box: Box, halo: Triple, extent: Triple) -> Box:
     return tuple(slice(max(side.start - reach, 0), min(side.stop + reach, length)) for side, reach, length in sides)
 
 
+class Window(NamedTuple):
+    """A tile with the halo that is read around it, in numbers that kernels can take."""
+
+    shape: Triple  #: of the tile
+    corner: Triple  #: of the tile, in the array that is read
+    span: Triple  #: the shape of that array
+    origin: Triple  #: of that array, in the image
+    extent: Triple  #: of the image
+
+    @classmethod
+    def around(cls, tile: Box, extent: Triple, halo: Triple = (1, 1, 1)) -> "Window":
+        outer = widen(tile, halo, extent)
+        return cls(box_shape(tile), box_corner(relative(tile, outer)), box_shape(outer), box_corner(outer), extent)
+
+    @property
+    def outer(self) -> Box:
+        """What to read."""
+        return tuple(slice(at, at + length) for at, length in zip(self.origin, self.span, strict=True))
+
+
 def block_runs(shape: Sequence[int], sides: Sequence[int]) -> list[list[slice]]:
     return [
         [slice(start, min(start + side, length)) for start in range(0, length, side)]
@@ -49,17 +68,19 @@ def kernel_ready(array: Any, dtype: DTypeLike) -> Array:
     return np.require(array, dtype, ("C", "A", "W", "E"))
 
 
-class Field(ABC):
-    """A scalar image of shape `extent`."""
+class Field:
+    """A scalar image of shape `extent`. A subclass defines `read`, `read_into` or both."""
 
     extent: Triple
     dtype: np.dtype[Any]
     #: Whether a space keeps the values, so that they are cheap to read and nobody else changes them.
     stored = False
 
-    @abstractmethod
     def read(self, box: Box) -> Array:
         """The values in a box, ready for kernels. It may be a view of what is kept."""
+        out = np.empty(box_shape(box), self.dtype)
+        self.read_into(box, out)
+        return out
 
     def read_into(self, box: Box, out: Array) -> None:
         """`read` into a contiguous array."""
@@ -130,14 +151,18 @@ def channel_fields(image: Any, grid: Grid, channel_axis: int | None) -> list[Fie
 
 
 class MappedField(Field):
-    """A pixel-by-pixel function of other fields, computed when read."""
+    """An array function of other fields, computed when read. A pixel's value depends only on those within `halo`."""
 
-    def __init__(self, function: Callable[..., Array], *fields: Field, dtype: DTypeLike) -> None:
-        self.function, self.fields = function, fields
+    def __init__(
+        self, function: Callable[..., Array], *fields: Field, dtype: DTypeLike, halo: Triple = (0, 0, 0)
+    ) -> None:
+        self.function, self.fields, self.halo = function, fields, halo
         self.extent, self.dtype = fields[0].extent, np.dtype(dtype)
 
     def read(self, box: Box) -> Array:
-        return kernel_ready(self.function(*(field.read(box) for field in self.fields)), self.dtype)
+        outer = widen(box, self.halo, self.extent)
+        values = self.function(*(field.read(outer) for field in self.fields))
+        return kernel_ready(values[relative(box, outer)], self.dtype)
 
 
 def flat_positions(indices: Array, box: Box, extent: tuple[int, ...]) -> Array:

@@ -71,6 +71,11 @@ class Grid:
         return self.per_kernel_axis(self.spacing, math.inf)
 
     @property
+    def finite_steps(self) -> tuple[float, ...]:
+        """The same with 1 along unused axes: the spacing of an array on the kernel axes."""
+        return self.per_kernel_axis(self.spacing, 1.0)
+
+    @property
     def ndim(self) -> int:
         """The number of axes longer than 1."""
         return len(self.axes)

@@ -21,6 +21,7 @@ def look_up(table: Array, labels: Array, out: Array | None = None) -> Array:
 
 @kernel
 def _look_up(table: Array, labels: Array, out: Array) -> None:
+    """Unlike `np.take`, it does not first widen the labels to 64 bits."""
     for i in range(len(out)):
         out[i] = table[labels[i]]
 
@@ -70,6 +71,7 @@ def rescaled(field: Field, origin: float, unit: float) -> Field:
 
 @kernel
 def _rescale(values: Array, origin: float, unit: float, out: Array) -> None:
+    """One pass, without NumPy's float64 temporaries."""
     for i in range(len(out)):
         value = (values[i] - origin) / unit
         out[i] = value if abs(value) < np.inf else np.nan
@@ -127,6 +129,7 @@ def label_minima(space: Space, labels: Field, count: int, values: Field) -> Arra
 
 @kernel
 def _lower(labels: Array, values: Array, minima: Array) -> None:
+    """`np.fmin.at`, without the GIL."""
     for i in range(len(labels)):
         least = minima[labels[i]]
         minima[labels[i]] = values[i] if values[i] < least else least

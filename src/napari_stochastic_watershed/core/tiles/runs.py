@@ -1,23 +1,83 @@
-"""Runs of equal labels along rows, over which sums cost far less than over pixels."""
+"""Runs of pixels along rows, which cost far less to store, connect and sum over than the pixels themselves."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
+from ..jit import kernel
+from ..union_find import unite
 from .fields import Box, Field, box_corner, box_shape
-from .grid import Array
+from .grid import Array, Triple
 from .space import Space
 
 
-def row_runs(values: Array) -> tuple[Array, Array]:
-    """The flat start and the length of each run of equal values along the last axis."""
+class Runs(NamedTuple):
+    """Flat starts and lengths, both int64. No run leaves its row."""
+
+    starts: Array
+    lengths: Array
+
+    @classmethod
+    def of(cls, positions: Array, width: int) -> "Runs":
+        """From increasing flat positions."""
+        firsts = np.flatnonzero((np.diff(positions, prepend=-2) != 1) | (positions % width == 0))
+        return cls(positions[firsts].astype(np.int64), np.diff(firsts, append=len(positions)))
+
+    @classmethod
+    def joined(cls, parts: "list[Runs]") -> "Runs":
+        none = np.empty(0, np.int64)
+        return cls(*map(np.concatenate, zip((none, none), *parts, strict=True)))
+
+    def select(self, chosen: Array) -> "Runs":
+        return Runs(self.starts[chosen], self.lengths[chosen])
+
+    def positions(self) -> Array:
+        before = np.cumsum(self.lengths) - self.lengths
+        return np.repeat(self.starts - before, self.lengths) + np.arange(self.lengths.sum())
+
+    def find(self, positions: Array) -> Array:
+        """The run that holds each flat position, or -1."""
+        order, found = np.argsort(positions, kind="stable"), np.full(len(positions), -1)
+        if len(positions):  # the positions are searched for each run, so that the runs need no order
+            ordered, stops = positions[order], self.starts + self.lengths
+            near = np.flatnonzero((self.starts <= ordered[-1]) & (stops > ordered[0]))
+            firsts = ordered.searchsorted(self.starts[near])
+            held = Runs(firsts, ordered.searchsorted(stops[near]) - firsts)
+            found[order[held.positions()]] = np.repeat(near, held.lengths)
+        return found
+
+    def ends(self) -> Array:
+        """The first and last position of each run."""
+        return np.append(self.starts, self.starts + self.lengths - 1)
+
+    def paint(self, labels: Array, extent: Triple, box: Box, out: Array) -> None:
+        """Write each run's int32 label into the array of a box."""
+        _paint(self.starts, self.lengths, labels, extent, tuple(map(int, box_corner(box))), out)
+
+
+def row_runs(values: Array) -> Runs:
+    """The runs of equal values along the last axis."""
     changes = np.empty(values.shape, bool)
     changes[..., 0] = True
     np.not_equal(values[..., 1:], values[..., :-1], out=changes[..., 1:])
     starts = np.flatnonzero(changes)
-    return starts, np.diff(starts, append=values.size)
+    return Runs(starts, np.diff(starts, append=values.size))
+
+
+def connect_runs(runs: Runs, keys: Array, shape: Triple, *, by_plane: bool = False) -> Array:
+    """For each of an array's `row_runs`, the first run of its part: runs that share a face and a uint8 key above 0."""
+    rows, parents = np.searchsorted(runs.starts, np.arange(0, math.prod(shape) + 1, shape[2])), np.arange(len(keys))
+    _connect(runs.starts + runs.lengths, keys, rows, shape, not by_plane, parents)
+    return parents
+
+
+def distinct(values: Array) -> Array:
+    """`np.unique`, but quicker on labels, which come in runs."""
+    values = values.reshape(-1)
+    return np.unique(np.append(values[:1], values[1:][values[1:] != values[:-1]]))
 
 
 def compact(ids: Array) -> tuple[Array, Array]:
@@ -76,3 +136,38 @@ def covariances(means: Sequence[Array], ndim: int) -> Array:
     for (i, j), product in zip(combinations_with_replacement(range(ndim), 2), means[ndim:], strict=True):
         spread[:, i, j] = spread[:, j, i] = product - means[i] * means[j] + (i == j) / 12
     return spread
+
+
+@kernel
+def _paint(starts: Array, lengths: Array, labels: Array, extent: Triple, corner: Triple, out: Array) -> None:
+    """Clip each run to the box at `corner`, and write its label."""
+    depth, height, width = out.shape
+    plane = extent[1] * extent[2]
+    for run in range(len(starts)):
+        if corner[0] * plane <= starts[run] < (corner[0] + depth) * plane:
+            z, rest = divmod(starts[run], plane)
+            y, x = divmod(rest, extent[2])
+            if corner[1] <= y < corner[1] + height:
+                for at in range(max(x - corner[2], 0), min(x + lengths[run] - corner[2], width)):
+                    out[z - corner[0], y - corner[1], at] = labels[run]
+
+
+@kernel
+def _connect(stops: Array, keys: Array, rows: Array, shape: Triple, across_planes: bool, parents: Array) -> None:
+    """Walk each row beside the one before it, and the one a plane before: whichever run ends first steps on.
+
+    Row r holds the runs `rows[r]` up to `rows[r + 1]`.
+    """
+    for row in range(len(rows) - 1):
+        for run in range(rows[row] + 1, rows[row + 1]):
+            if keys[run] == keys[run - 1]:
+                parents[run] = parents[run - 1]
+        for back in (1 if row % shape[1] else 0, shape[1] if across_planes and row >= shape[1] else 0):
+            run, other = rows[row], rows[row - back]
+            while back and run < rows[row + 1]:
+                if keys[run] and keys[run] == keys[other]:
+                    unite(parents, run, other)
+                ahead = stops[run] - stops[other] - back * shape[2]
+                run, other = run + (ahead <= 0), other + (ahead >= 0)
+    for run in range(len(parents)):
+        parents[run] = parents[parents[run]]

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..memory import require_memory
-from .fields import ArrayField, Box, Field, kernel_ready, relative, widen
+from .fields import ArrayField, Box, Field, MappedField, kernel_ready
 from .grid import Array, Grid, Triple
 from .threads import map_threads, split, thread_count
 
@@ -30,7 +30,7 @@ IN_BLOCKS = (
 )
 
 
-def slab_runs(grid: Grid) -> list[list[slice]]:
+def _slabs(grid: Grid) -> list[list[slice]]:
     """Cut the first axis, so that each tile is contiguous, into a few slabs for each thread."""
     threads = thread_count()
     rounds = max(1, min(grid.size // _USUAL_SLAB, grid.extent[0] // _USUAL_THICKNESS) // threads)
@@ -43,24 +43,22 @@ class Space:
 
     in_blocks = False
 
-    def __init__(self, grid: Grid, runs: list[list[slice]] | None = None) -> None:
+    def __init__(self, grid: Grid, slices: list[list[slice]] | None = None) -> None:
         self.grid = grid
-        self.runs = runs or slab_runs(grid)
-        self.tiles: list[Box] = list(product(*self.runs))
+        #: For each axis, where the tiles lie along it.
+        self.slices = slices or _slabs(grid)
+        self.tiles: list[Box] = list(product(*self.slices))
 
     def tile_indices(self, positions: Array) -> Array:
         """The tile of each flat position."""
-        if len(self.runs[1]) == len(self.runs[2]) == 1:
-            plane = self.grid.extent[1] * self.grid.extent[2]
-            return np.searchsorted([run.stop * plane for run in self.runs[0]], positions, "right")
-        where = zip(self.runs, np.unravel_index(positions, self.grid.extent), strict=True)
-        along = [np.searchsorted([run.stop for run in runs], at, "right") for runs, at in where]
-        return np.ravel_multi_index(tuple(along), [len(runs) for runs in self.runs])
+        where = zip(self.slices, np.unravel_index(positions, self.grid.extent), strict=True)
+        along = [np.searchsorted([side.stop for side in sides], at, "right") for sides, at in where]
+        return np.ravel_multi_index(tuple(along), [len(sides) for sides in self.slices])
 
     def around(self, tiles: Sequence[int]) -> set[int]:
         """The tiles that touch any of the given ones, each apart from itself."""
-        counts = [len(runs) for runs in self.runs]
-        near = np.array(np.unravel_index(np.array(tiles, int), counts)).T[:, None] + _AROUND
+        counts = [len(sides) for sides in self.slices]
+        near = np.array(np.unravel_index(np.array(tiles, int), counts)).T[:, None] + Grid.of((3, 3, 3)).neighbors(3)
         near = near[np.all((near >= 0) & (near < counts), axis=-1)]
         return set(np.ravel_multi_index(tuple(near.T), counts).tolist())
 
@@ -100,13 +98,7 @@ class Space:
         self, function: Callable[..., Array], *fields: Field, dtype: DTypeLike, halo: Triple = (0, 0, 0)
     ) -> Field:
         """Keep the result of an array function whose value at a pixel depends only on pixels within `halo`."""
-        tiles, extent = self.tiles, self.grid.extent
-
-        def fill(tile: int, out: Array) -> None:
-            outer = widen(tiles[tile], halo, extent)
-            out[...] = function(*(field.read(outer) for field in fields))[relative(tiles[tile], outer)]
-
-        return self.update(self.blank(dtype), fill)[0]
+        return self.keep(MappedField(function, *fields, dtype=dtype, halo=halo))
 
     def keep(self, field: Field) -> Field:
         """Store a field that is costly to read, unless it is stored already."""
@@ -125,6 +117,3 @@ class Space:
         kept = self.keep(field)
         assert isinstance(kept, ArrayField)
         return kept.array.reshape(self.grid.shape)
-
-
-_AROUND = np.array([move for move in product((-1, 0, 1), repeat=3) if any(move)])

@@ -1,7 +1,7 @@
 """The thread pool that runs kernels on all cores."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -47,19 +47,24 @@ if hasattr(os, "register_at_fork"):
 def map_threads(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Run `task` on each item, reporting progress, and return the results in order."""
     threads = thread_count()
-    results = []
-    for result in _pool(threads).map(task, items) if threads > 1 and len(items) > 1 else map(task, items):
-        results.append(result)
-        report(len(results) / len(items))
-    return results
+    return collect(_pool(threads).map(task, items) if threads > 1 and len(items) > 1 else map(task, items), len(items))
+
+
+def collect(results: Iterable[Result], count: int) -> list[Result]:
+    """List `count` results as they arrive, reporting progress."""
+    collected = []
+    for result in results:
+        collected.append(result)
+        report(len(collected) / count)
+    return collected
 
 
 def split(length: int, parts: int) -> list[slice]:
-    """Cut `range(length)` into at most `parts` even, non-empty runs."""
+    """Cut `range(length)` into at most `parts` even, non-empty slices."""
     bounds = sorted({length * part // parts for part in range(parts + 1)})
     return [slice(start, stop) for start, stop in pairwise(bounds)]
 
 
-def shares(length: int, least: int = 1 << 15) -> list[slice]:
-    """One run of `range(length)` for each thread, but fewer where they would be shorter than `least`."""
-    return split(length, max(1, min(thread_count(), length // least)))
+def map_slices(task: Callable[[slice], Result], length: int, size: int = 1 << 17) -> list[Result]:
+    """Run `task` on slices of `range(length)`. They do not depend on the threads, so neither do sums over them."""
+    return map_threads(task, split(length, 1 + length // size))

@@ -2,22 +2,34 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.hierarchy.cuts import Cut
 from ...core.hierarchy.hierarchy import Hierarchy
-from ...core.jit import Integer, inline, kernel
+from ...core.hierarchy.tree import grow_markers
+from ...core.jit import kernel
 from ...core.tiles.fields import Box
 from ...core.tiles.grid import Array
-from ...core.tiles.runs import compact
-from .layout import Layout
-from .runs import Runs
+from ...core.tiles.runs import Runs, compact
+from .layout import Layout, Pieces
 from .state import Constraint
 
 _APART, _LOCKED = int(Constraint.APART), int(Constraint.LOCKED)
 #: What is left beside a lock is a rim, and no object, if the lock covers more than this share of its basins.
 _RIM = 0.6
+#: A mark lies in a region if it covers over a half of the region, or a third of the mark is there. Else it grazes it.
+_OF_REGION, _OF_MARK = 2, 3
+#: What marks do to a region.
+_GROWN_IN, _CUT_BY_LOCK = 1, 2
+
+
+class _Claims(NamedTuple):
+    owners: Array  #: for each basin, 1 + the index of the mark that has most pixels in it, or 0...
+    pixels: Array  #: ...and their number
+    touched: Array  #: for each region: 0, _GROWN_IN or _CUT_BY_LOCK
+    freed: Array  #: for each piece, whether a finer level has parted it from a mark that allows that
 
 
 class CorrectedCut(Cut):
@@ -63,14 +75,15 @@ def apply_marks(
     shared[patch_basins] = True
     piece_regions = regions[layout.basins] * (layout.fills | ~shared[layout.basins])
 
-    owners, freed = np.zeros(len(table), np.int32), np.zeros(len(layout.basins), bool)
-    touched = np.zeros(len(ids), np.int32)
-    pieces = layout.firsts, layout.constraints, layout.basins, layout.counts, piece_regions
-    _claim(*pieces, np.bincount(regions, areas), np.zeros(len(ids)), np.zeros(len(table)), owners, freed, touched)
-    is_cut = (touched == 2)[regions]
-    owners[is_cut & (layout.locked == areas)] = -1
-    roots = np.arange(len(table), dtype=np.int32)
-    _grow(hierarchy.tree.edges, regions, touched, owners, roots)
+    owners, touched = np.zeros(len(table), np.int32), np.zeros(len(ids), np.int32)
+    freed = np.zeros(len(piece_regions), bool)
+    claims = _Claims(owners, np.zeros(len(table)), touched, freed)
+    _claim(layout.pieces, piece_regions, np.bincount(regions, areas), np.zeros(len(ids)), claims)
+    state = touched[regions]
+    is_cut = state == _CUT_BY_LOCK
+    is_locked = is_cut & (layout.locked == areas)
+    owners[is_locked] = -1
+    owners, roots = grow_markers(hierarchy.tree.edges, owners, (regions + 1) * ((state > 0) & ~is_locked))
 
     rest = np.flatnonzero(is_cut & (owners == 0))
     parts = roots[rest]
@@ -110,24 +123,12 @@ def _avoiding(reserved: Array, span: int, used: Array, *automatic: Array) -> Ite
 
 
 @kernel
-def _claim(
-    firsts: Array,
-    constraints: Array,
-    basins: Array,
-    counts: Array,
-    regions: Array,
-    region_areas: Array,
-    overlaps: Array,
-    claims: Array,
-    owners: Array,
-    freed: Array,
-    touched: Array,
-) -> None:
-    """Let each mark claim its basins in the regions that it truly lies in, and not in those that it grazes.
+def _claim(pieces: Pieces, regions: Array, region_areas: Array, overlaps: Array, claims: _Claims) -> None:
+    """Let each mark claim its basins in the regions that it lies in. `regions` has each piece's.
 
-    A region in which a mark may grow is `touched` 1, and one that a lock cuts is 2. Pieces are `freed` where a finer
-    level has divided a mark that allows it.
+    For one mark at a time: sum its `overlaps` with the regions, judge each piece by its region's, and clear them.
     """
+    (constraints, firsts, basins, counts), (owners, pixels, touched, freed) = pieces, claims
     for mark in range(len(constraints)):
         main, area = 0, 0
         for piece in range(firsts[mark], firsts[mark + 1]):
@@ -137,37 +138,12 @@ def _claim(
             main = region if overlaps[region] > overlaps[main] else main
         for piece in range(firsts[mark], firsts[mark + 1]):
             region, basin = regions[piece], basins[piece]
-            inside = 2 * overlaps[region] > region_areas[region]
+            inside = _OF_REGION * overlaps[region] > region_areas[region]
             if inside and region != main and constraints[mark] == _APART:
                 freed[piece] = True
-            elif inside or 3 * overlaps[region] >= area:
-                touched[region] = max(touched[region], 2 if constraints[mark] == _LOCKED else 1)
-                if constraints[mark] != _LOCKED and counts[piece] > claims[basin]:
-                    owners[basin], claims[basin] = mark + 1, counts[piece]
+            elif inside or _OF_MARK * overlaps[region] >= area:
+                touched[region] = max(touched[region], _CUT_BY_LOCK if constraints[mark] == _LOCKED else _GROWN_IN)
+                if constraints[mark] != _LOCKED and counts[piece] > pixels[basin]:
+                    owners[basin], pixels[basin] = mark + 1, counts[piece]
         for piece in range(firsts[mark], firsts[mark + 1]):
             overlaps[regions[piece]] = 0
-
-
-@inline
-def _top(roots: Array, basin: Integer) -> Integer:
-    while roots[basin] != basin:
-        above = roots[basin]
-        roots[basin] = roots[above]
-        basin = above
-    return basin
-
-
-@kernel
-def _grow(edges: Array, regions: Array, touched: Array, owners: Array, roots: Array) -> None:
-    """Merge in order within each touched region, refusing to join two owners, and to join anything to owner -1."""
-    for edge in range(len(edges)):
-        a, b = edges[edge, 0], edges[edge, 1]
-        if touched[regions[a]] and regions[a] == regions[b] and min(owners[a], owners[b]) >= 0:
-            a, b = _top(roots, a), _top(roots, b)
-            if owners[a] == 0 and (owners[b] != 0 or b < a):
-                roots[a] = b
-            elif owners[b] == 0:
-                roots[b] = a
-    for basin in range(len(owners)):
-        roots[basin] = _top(roots, basin)
-        owners[basin] = owners[roots[basin]]

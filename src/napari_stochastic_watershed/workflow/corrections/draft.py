@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
 from ...core.tiles.fields import Box, flat_positions, group_indices
 from ...core.tiles.grid import Array
-from .runs import Runs
+from ...core.tiles.runs import Runs
 from .scene import Scene
 from .state import Constraint, Corrections, Mark
 
@@ -30,9 +29,9 @@ class Draft:
         self._touched.add(label)
         return self.scene.find(label, near)
 
-    def constraint_of(self, label: int) -> Constraint:
+    def constraint_of(self, label: int, least: Constraint = Constraint.APART) -> Constraint:
         """The constraint that parts of an object inherit."""
-        return self._earlier.get(label, Constraint.APART)
+        return max(self._earlier.get(label, least), least)
 
     def is_marked(self, label: int) -> bool:
         return label in self._earlier
@@ -41,26 +40,18 @@ class Draft:
         self.give_positions(label, constraint, flat_positions(np.flatnonzero(mask), box, self.scene.grid.extent))
 
     def give_positions(self, label: int, constraint: Constraint, positions: Array) -> None:
+        constraint = constraint if label else Constraint.LOCKED
         if len(positions):
             self._pixels[label].append(positions)
-            self._constraints[label] = max(
-                self._constraints.get(label, constraint), constraint if label else Constraint.LOCKED
-            )
+            self._constraints[label] = max(self._constraints.get(label, constraint), constraint)
 
     def finish(self, name: str) -> Corrections:
         """The next state. Any other object that the new marks would change is marked as it is, so that it stays."""
         scene = self.scene
         while True:
-            marks = self._marks()
-            edits = replace(
-                self.edits,
-                marks=marks,
-                reviewed=(*self.edits.reviewed, *self.reviewed),
-                reserved=self.edits.reserved | {mark.label for mark in marks if mark.label},
-                shape=scene.grid.shape,
-                count=self.edits.count + 1,
-                name=name,
-            )
+            marks, reviewed = self._marks(), (*self.edits.reviewed, *self.reviewed)
+            reserved = self.edits.reserved | {mark.label for mark in marks if mark.label}
+            edits = self.edits.after(name, marks=marks, reviewed=reviewed, reserved=reserved, shape=scene.grid.shape)
             corrections = scene.corrections.then(edits)
             if not self._pin_side_effects(scene.corrector.show(scene.recipe, corrections)):
                 return corrections
@@ -73,7 +64,7 @@ class Draft:
         changed = {*before[before != after].tolist()} - {0, *self._touched, *self._pixels}
         appeared = {*after[before == 0].tolist()} - {0, *self._pixels}
         for label in sorted(changed):
-            self.give(label, max(self.constraint_of(label), Constraint.WHOLE), *self.take(label))
+            self.give(label, self.constraint_of(label, Constraint.WHOLE), *self.take(label))
         for label in sorted(appeared):
             box, mask = result.find(label)
             self.give(0, Constraint.LOCKED, box, mask & (scene.cut.read(box) == 0))

@@ -11,12 +11,20 @@ import numpy as np
 
 from ...core.hierarchy.partition import Partition
 from ...core.tiles.grid import Array
-from ...core.tiles.runs import compact
-from .runs import Runs
+from ...core.tiles.runs import Runs, compact
 from .state import Constraint, Mark
 
 
 class Pieces(NamedTuple):
+    """The pieces of all marks, mark after mark."""
+
+    constraints: Array  #: of each mark
+    firsts: Array  #: where each mark's pieces begin, and where the last one's end
+    basins: Array
+    counts: Array
+
+
+class MarkPieces(NamedTuple):
     """One mark's pieces, and the runs of those that are painted, each with its piece's index."""
 
     basins: Array
@@ -25,7 +33,7 @@ class Pieces(NamedTuple):
     pieces: Array
 
     @classmethod
-    def of(cls, mark: Mark, partition: Partition) -> "Pieces":
+    def of(cls, mark: Mark, partition: Partition) -> "MarkPieces":
         positions = mark.runs.positions()
         under = partition.labels.take(positions)
         begins = np.diff(under, prepend=-1) != 0
@@ -39,22 +47,21 @@ class Pieces(NamedTuple):
 
 
 class Layout:
-    """The pieces of all marks, mark after mark. `known` holds, and gets, those of single marks."""
+    """All marks in their basins. `known` holds, and gets, the pieces of single marks."""
 
-    def __init__(self, marks: tuple[Mark, ...], partition: Partition, known: MutableMapping[Mark, Pieces]) -> None:
+    def __init__(self, marks: tuple[Mark, ...], partition: Partition, known: MutableMapping[Mark, MarkPieces]) -> None:
         self.partition = partition
-        known.update({mark: Pieces.of(mark, partition) for mark in marks if mark not in known})
+        known.update({mark: MarkPieces.of(mark, partition) for mark in marks if mark not in known})
         basins, counts, runs, pieces = zip(*(known[mark] for mark in marks), strict=True)
         self.labels = np.array([mark.label for mark in marks], np.int32)
-        self.constraints = np.array([mark.constraint for mark in marks], np.int32)
-        #: Where each mark's pieces begin, and where the last one's end.
-        self.firsts = np.cumsum([0, *map(len, basins)])
+        constraints, firsts = np.array([mark.constraint for mark in marks], np.int32), np.cumsum([0, *map(len, basins)])
         self.basins, self.counts = np.concatenate(basins), np.concatenate(counts)
+        self.pieces = Pieces(constraints, firsts, self.basins, self.counts)
         self.runs = Runs.joined(list(runs))
-        self.run_pieces = np.concatenate(pieces) + np.repeat(self.firsts[:-1], list(map(len, pieces)))
-        self.piece_marks = np.repeat(np.arange(len(marks)), np.diff(self.firsts))
+        self.run_pieces = np.concatenate(pieces) + np.repeat(firsts[:-1], list(map(len, pieces)))
+        self.piece_marks = np.repeat(np.arange(len(marks)), np.diff(firsts))
         self.fills = (self.counts == partition.areas[self.basins]) & (self.basins > 0)
-        locked = self.constraints[self.piece_marks] == Constraint.LOCKED
+        locked = constraints[self.piece_marks] == Constraint.LOCKED
         #: For each basin, its pixels under any mark, and under locked ones.
         self.covered, self.locked = (
             np.bincount(self.basins, counts, len(partition.areas)).astype(np.int64)

@@ -7,14 +7,19 @@ from ...core.tiles.fields import Box, box_around, widen, within
 from ...core.tiles.grid import Array
 from .rays import star_outline
 from .scene import Scene
-from .sharing import finite_steps
 
 #: An object is a fragment if the outline around it holds this share of it, and adds this share of background.
 _HELD, _ADDED = 0.7, 0.4
+#: How far from the click to look, in typical diameters: a little further than the rays go.
+_SURROUNDINGS = 1.2
+#: Against noise: the typical diameter over this, but no more pixels than would move the outline.
+_SMOOTHING, _MOST_SMOOTHING = 20, 1.5
+#: The percentile of what is known to be in the object, above which no edge can be its outline.
+_DIMMEST = 10
 
 
 def outline(scene: Scene, positions: Array, beside: Array) -> tuple[Box, Array]:
-    """A box and a mask in it: the background that belongs to the object at flat positions, which it constraints.
+    """A box and a mask in it: the background that belongs to the object at flat positions, which it holds.
 
     `beside` are positions in objects that are to become part of it.
     """
@@ -51,7 +56,8 @@ def completion(scene: Scene, label: int, position: int, area: int) -> tuple[Box,
 
 
 def _surroundings(scene: Scene, positions: Array) -> Box:
-    return widen(box_around(positions, scene.grid.extent), scene.reach(1.2 * scene.object_size), scene.grid.extent)
+    extent = scene.grid.extent
+    return widen(box_around(positions, extent), scene.reach(_SURROUNDINGS * scene.object_size), extent)
 
 
 def _seen(
@@ -62,14 +68,13 @@ def _seen(
 
     grid, size, axes = scene.grid, scene.object_size, list(scene.grid.axes.values()) or [2]
     (gray,) = scene.pipeline.context(scene.resolved.channel).intensity.gray().channels
-    sigma = min(size / 20, 1.5 * grid.finest_step) / np.array(grid.steps)
+    sigma = min(size / _SMOOTHING, _MOST_SMOOTHING * grid.finest_step) / np.array(grid.steps)
     values = gaussian_filter(np.nan_to_num(gray.read(box)), sigma, truncate=2.5)
     start = np.ravel(within(np.array([position]), box, grid.extent))
     dark = scene.resolved.relief.is_dark(values[tuple(start)] < values.mean())
     values = -values if dark else values
-    if within_it is not None:  # no edge above their level can be the outline
-        values = np.minimum(values, np.percentile(values[within_it], 10))
+    if within_it is not None:
+        values = np.minimum(values, np.percentile(values[within_it], _DIMMEST))
     flat = values.reshape(np.take(values.shape, axes))
-    return star_outline(flat, others.reshape(flat.shape), finite_steps(grid)[axes], start[axes], size).reshape(
-        values.shape
-    )
+    steps = np.take(grid.finite_steps, axes)
+    return star_outline(flat, others.reshape(flat.shape), steps, start[axes], size).reshape(values.shape)

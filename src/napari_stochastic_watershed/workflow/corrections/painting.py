@@ -23,11 +23,8 @@ def paint(scene: Scene, positions: Array, labels: Array) -> Corrections:
     for label in (painted_with | set(np.unique(scene.cut.take(positions)).tolist())) & set(scene.ids().tolist()):
         box, mask = draft.take(label)
         left = np.setdiff1d(flat_positions(np.flatnonzero(mask), box, scene.grid.extent), positions, assume_unique=True)
-        draft.give_positions(
-            label,
-            Constraint.LOCKED if label in painted_with else max(draft.constraint_of(label), Constraint.WHOLE),
-            left,
-        )
+        constraint = draft.constraint_of(label, Constraint.LOCKED if label in painted_with else Constraint.WHOLE)
+        draft.give_positions(label, constraint, left)
     for group in group_indices(labels):
         draft.give_positions(int(labels[group[0]]), Constraint.LOCKED, positions[group])
     return draft.finish("painting")

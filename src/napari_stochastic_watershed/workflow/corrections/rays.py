@@ -10,7 +10,10 @@ import numpy as np
 
 from ...core.tiles.grid import Array
 
-_SAMPLES = 48
+#: A ray has so many samples, over this many typical diameters. Its falls are smoothed over about one sample.
+_SAMPLES, _REACH, _SMOOTHING = 48, 1.1, 1.2
+#: In pixels: rays grow by this, so that the pixels on the edge belong to the object.
+_MARGIN = 0.3
 #: How closely a ray's edge is expected at its neighbors' distance, in the logarithm of the ratio.
 _SPREAD = 0.35
 #: The concentration of the weights with which rays count as neighbors.
@@ -38,7 +41,7 @@ def star_outline(values: Array, blocked: Array, steps: Array, start: Array, diam
     directions, center = _directions(values.ndim), start * steps
     lengths = _ray_lengths(values, blocked, steps, center, diameter)
     center = center + lengths @ directions * values.ndim / len(directions)
-    lengths = _ray_lengths(values, blocked, steps, center, diameter) + 0.3 * steps.min()
+    lengths = _ray_lengths(values, blocked, steps, center, diameter) + _MARGIN * steps.min()
     low, high = (np.ceil((center + way * lengths.max()) / steps).clip(0, values.shape).astype(int) for way in (-1, 1))
     box, mask = tuple(map(slice, low, high)), np.zeros(values.shape, bool)
     offsets = np.ix_(*(np.arange(a, b) * step - at for a, b, step, at in zip(low, high, steps, center, strict=True)))
@@ -54,11 +57,11 @@ def star_outline(values: Array, blocked: Array, steps: Array, start: Array, diam
 def _ray_lengths(values: Array, blocked: Array, steps: Array, center: Array, diameter: float) -> Array:
     from scipy.ndimage import gaussian_filter1d, map_coordinates
 
-    directions, radii = _directions(values.ndim), np.linspace(0, 1.1 * diameter, _SAMPLES + 1)
+    directions, radii = _directions(values.ndim), np.linspace(0, _REACH * diameter, _SAMPLES + 1)
     points, radii = (center + directions[:, None] * radii[:, None]) / steps, radii[1:]
     profiles = map_coordinates(values, np.moveaxis(points, -1, 0), float, order=1, mode="nearest")
     stopped = np.logical_or.accumulate(map_coordinates(blocked, np.moveaxis(points, -1, 0), order=0), axis=1)
-    falls = gaussian_filter1d(-np.diff(np.minimum.accumulate(profiles, axis=1)) * ~stopped[:, 1:], 1.2)
+    falls = gaussian_filter1d(-np.diff(np.minimum.accumulate(profiles, axis=1)) * ~stopped[:, 1:], _SMOOTHING)
     if falls.max() < 1e-6:
         return np.full(len(directions), diameter / 2)
     # The roots let many weak rays outvote a few strong ones, and an outline outvote a speck inside it.

@@ -61,7 +61,7 @@ def decide(scene: Scene, doubt: Doubt, *, keep: bool) -> Corrections:
     box, mask = draft.take(first, positions[:1])
     constraint = draft.constraint_of(first)
     if not keep:
-        draft.give(first, max(constraint, Constraint.WHOLE), box, mask)
+        draft.give(first, draft.constraint_of(first, Constraint.WHOLE), box, mask)
         return draft.finish("merge")
     if first == second:
         seeds, _ = seeds_in(box, scene.grid.extent, positions, np.arange(2))

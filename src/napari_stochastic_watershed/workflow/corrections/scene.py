@@ -16,11 +16,11 @@ from ...core.measure import measure_objects
 from ...core.memory import require_memory
 from ...core.tiles.fields import Box, Field, MappedField, box_around, box_shape, widen, within
 from ...core.tiles.grid import Array, Grid
+from ...core.tiles.runs import Runs
 from ..pipeline import Pipeline
 from ..recipe import Recipe
 from .applying import CorrectedCut, apply_marks
-from .layout import Layout, Pieces
-from .runs import Runs
+from .layout import Layout, MarkPieces
 from .state import Constraint, Corrections, Mark
 
 _BYTES_PER_OBJECT_PIXEL = 64
@@ -45,7 +45,7 @@ class Corrector:
         if not edits.marks:
             return Scene(self, recipe, resolved, corrections, hierarchy, base, None, base)
         partition = hierarchy.partition
-        pieces = cache.get("pieces", (partition,), WeakKeyDictionary[Mark, Pieces])
+        pieces = cache.get("pieces", (partition,), WeakKeyDictionary[Mark, MarkPieces])
         layout = cache.get("layouts", (partition, edits), lambda: Layout(edits.marks, partition, pieces), keep=2)
         finest = cache.get("finest ids", (hierarchy,), lambda: hierarchy.tree.region_ids(hierarchy.contracted))
 
@@ -90,8 +90,7 @@ class Scene:
 
     def ids(self) -> Array:
         """The labels of the objects, in order."""
-        under, painted = self._parts()
-        ids = np.sort(np.concatenate([under.table, under.patch[1], painted[1]]))  # several times as fast as `unique`
+        ids = np.sort(np.concatenate(self._shown()))  # several times as fast as `unique`
         return ids[np.diff(ids, prepend=ids.dtype.type(0)) > 0]
 
     def table(self, channels: Mapping[str, Field], **placement: Any) -> dict[str, Array]:
@@ -105,9 +104,8 @@ class Scene:
 
     def locked_ids(self) -> Array:
         marks = self.corrections.edits.marks
-        return np.array(
-            sorted(mark.label for mark in marks if mark.label and mark.constraint == Constraint.LOCKED), np.int32
-        )
+        locked = [mark.label for mark in marks if mark.label and mark.constraint == Constraint.LOCKED]
+        return np.array(sorted(locked), np.int32)
 
     def ground_truth(self) -> tuple[Any, Any]:
         """Partial truth for fitting: the corrected objects' labels, and a boolean image of the pixels that are known.
@@ -142,8 +140,7 @@ class Scene:
 
     def free_labels(self) -> Iterator[int]:
         """Labels that no object has, at this or any other level."""
-        span, tables = self.hierarchy.max_regions, (self.base.table, self.base.patch[1], self.cut.table)
-        shown = np.concatenate([*tables, self._parts()[0].patch[1], self._parts()[1][1]])
+        span, shown = self.hierarchy.max_regions, np.concatenate([self.base.table, self.base.patch[1], *self._shown()])
         taken = {*self.corrections.edits.reserved, *np.unique(shown[shown > span]).tolist()}
         return (label for label in count(span + 1) if label not in taken)
 
@@ -173,6 +170,10 @@ class Scene:
     def reach(self, length: float) -> tuple[int, ...]:
         """A length in pixels along each kernel axis."""
         return tuple(int(np.ceil(length / step)) for step in self.grid.steps)
+
+    def _shown(self) -> list[Array]:
+        under, (_, painted) = self._parts()
+        return [under.table, under.patch[1], painted]
 
     def _parts(self) -> tuple[Cut, tuple[Runs, Array]]:
         if isinstance(self.cut, CorrectedCut):

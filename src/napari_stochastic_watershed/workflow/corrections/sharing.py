@@ -5,6 +5,7 @@ import heapq
 import numpy as np
 
 from ...core.filters.distance import distance_map
+from ...core.hierarchy.tree import grow_markers
 from ...core.jit import kernel
 from ...core.tiles.fields import Box, UserField, box_shape, whole, within
 from ...core.tiles.grid import Array, Grid, Triple
@@ -16,6 +17,14 @@ from .scene import Scene
 _SLIVER_OF_OBJECT, _SLIVER_OF_BALL = 0.15, 0.4
 #: Against climbing the object's whole relief, the cost of walking its diameter.
 _WALK = 2.0
+#: A seed starts ahead by this share of its depth, so that a bud does not take a bite of the body.
+_LEAD = 0.5
+#: The clicked part's body is the largest inscribed ball that has the click within this share of its radius.
+_WELL_INSIDE = 0.55
+#: Another core is at least this share of the body's size, and lies this share of its own radius beyond the body.
+_CORE_SIZE, _CORE_GAP = 0.55, 0.3
+#: A click is central from this share of the object's greatest depth on.
+_CENTRAL = 0.6
 
 
 def share(scene: Scene, box: Box, mask: Array, seeds: Array) -> Array:
@@ -31,19 +40,18 @@ def _has_sliver(scene: Scene, mask: Array, seeds: Array, parts: Array) -> bool:
     sizes = np.bincount(parts.reshape(-1)) * grid.pixel_size
     small, radii = sizes < _SLIVER_OF_OBJECT * grid.ball_size(scene.object_size), np.zeros(len(sizes))
     if small[1:].any():
-        np.maximum.at(radii, seeds[seeds > 0], inner_distances(scene, mask)[seeds > 0])
+        np.maximum.at(radii, seeds[seeds > 0], _inner_distances(scene, mask)[seeds > 0])
     return bool(np.any(small & (sizes < _SLIVER_OF_BALL * grid.ball_size(1) * (2 * radii) ** grid.ndim)))
 
 
 def along_contours(scene: Scene, box: Box, mask: Array, seeds: Array) -> Array | None:
     """The hierarchy's marker cut within the mask; None if seeds share a basin, or a pixel is out of their reach."""
     tree, basins = scene.hierarchy.tree, scene.cut.basins.read(box)
-    owners, inside, seeded = np.zeros(tree.basins + 1, np.int32), np.zeros(tree.basins + 1, bool), seeds > 0
-    owners[basins[seeded]], inside[basins[mask]] = seeds[seeded], True
+    owners, inside, seeded = np.zeros(tree.basins + 1, np.int32), np.zeros(tree.basins + 1, np.int32), seeds > 0
+    owners[basins[seeded]], inside[basins[mask]] = seeds[seeded], 1
     if inside[0] or np.any(owners[basins[seeded]] != seeds[seeded]):
         return None
-    near = tree.edges[inside[tree.edges[:, 0]]]
-    parts = look_up(tree.grow_markers(near[inside[near[:, 1]]], owners), basins) * mask
+    parts = look_up(grow_markers(tree.edges, owners, inside)[0], basins) * mask
     return parts if np.count_nonzero(parts) == np.count_nonzero(mask) else None
 
 
@@ -56,16 +64,15 @@ def _by_distance(scene: Scene, box: Box, mask: Array, seeds: Array) -> Array:
     heights = np.nan_to_num((relief - low) / (high - low or 1), nan=1).astype(np.float32)
     offsets = grid.neighbors(2)
     diameter = grid.diameter(np.count_nonzero(mask) * grid.pixel_size)
-    lengths = np.linalg.norm(offsets * finite_steps(grid), axis=1) * _WALK / diameter
-    # A seed deep inside starts ahead, so that a bud does not take a bite of the body.
+    lengths = np.linalg.norm(offsets * grid.finite_steps, axis=1) * _WALK / diameter
     starts = np.flatnonzero(seeds)
-    leads = inner_distances(scene, mask).reshape(-1)[starts].astype(float) * -0.5 * _WALK / diameter
+    leads = _inner_distances(scene, mask).reshape(-1)[starts].astype(float) * -_LEAD * _WALK / diameter
     parts = seeds.copy()
     _spread(heights, offsets, lengths, starts, leads, np.where(mask & (seeds == 0), np.inf, -np.inf), parts)
     if (lost := mask & (parts == 0)).any():  # parts of the object that hold no seed
         from scipy.ndimage import distance_transform_edt
 
-        nearest = distance_transform_edt(parts == 0, finite_steps(grid), return_distances=False, return_indices=True)
+        nearest = distance_transform_edt(parts == 0, grid.finite_steps, return_distances=False, return_indices=True)
         parts[lost] = parts[tuple(nearest[:, lost])]
     return parts
 
@@ -75,36 +82,33 @@ def counter_seeds(scene: Scene, box: Box, mask: Array, clicked: Array) -> tuple[
 
     The mask is empty only if all the object is clicked.
     """
-    grid = scene.grid
-    depths = inner_distances(scene, mask)
+    from scipy.ndimage import maximum_filter
+
+    grid, depths = scene.grid, _inner_distances(scene, mask)
     click = np.unravel_index(np.argmax(depths * clicked), mask.shape)
-    # The clicked part's body is the largest inscribed ball that holds the click well inside.
-    from_click = distances_from(click, mask.shape, grid)
-    center = np.unravel_index(np.argmax(depths * (from_click <= 0.55 * depths)), mask.shape)
-    radius, from_center = depths[center], distances_from(center, mask.shape, grid)
-    cores = _peaks(depths) & (from_center > radius + 0.3 * depths) & (depths > 0.55 * radius) & ~clicked
-    is_central = not cores.any() and depths[click] >= 0.6 * depths.max()
+    from_click = _distances_from(click, mask.shape, grid)
+    center = np.unravel_index(np.argmax(depths * (from_click <= _WELL_INSIDE * depths)), mask.shape)
+    radius, from_center = depths[center], _distances_from(center, mask.shape, grid)
+    peaks = depths == maximum_filter(depths, [min(3, side) for side in depths.shape])
+    cores = peaks & (from_center > radius + _CORE_GAP * depths) & (depths > _CORE_SIZE * radius) & ~clicked
+    is_central = not cores.any() and depths[click] >= _CENTRAL * depths.max()
     if not cores.any():
         scores = np.where(mask & ~clicked, np.minimum(depths, from_click / 2), 0)
         cores.reshape(-1)[np.argmax(scores)] = scores.any()
     return cores, bool(is_central)
 
 
-def inner_distances(scene: Scene, mask: Array) -> Array:
+def _inner_distances(scene: Scene, mask: Array) -> Array:
     """Each pixel's distance to the outside of the mask."""
-    space = Space(Grid.of(mask.shape, finite_steps(scene.grid)))
+    space = Space(Grid.of(mask.shape, scene.grid.finite_steps))
     field = distance_map(space, UserField(mask, space.grid), 2 * scene.object_size)
     return field.read(whole(field.extent)).reshape(mask.shape)
 
 
-def distances_from(center: tuple[int, ...] | tuple[np.intp, ...], shape: tuple[int, ...], grid: Grid) -> Array:
-    axes = zip(np.ogrid[whole(shape)], center, finite_steps(grid), strict=True)
+def _distances_from(center: tuple[int, ...] | tuple[np.intp, ...], shape: tuple[int, ...], grid: Grid) -> Array:
+    axes = zip(np.ogrid[whole(shape)], center, grid.finite_steps, strict=True)
     z, y, x = (((along - at) * step).astype(np.float32) ** 2 for along, at, step in axes)
     return np.sqrt(z + y + x)
-
-
-def finite_steps(grid: Grid) -> Array:
-    return np.nan_to_num(grid.steps, posinf=1)
 
 
 def seeds_in(box: Box, extent: Triple, positions: Array, strokes: Array) -> tuple[Array, list[int]]:
@@ -113,12 +117,6 @@ def seeds_in(box: Box, extent: Triple, positions: Array, strokes: Array) -> tupl
     seeds = np.zeros(box_shape(box), np.int32)
     seeds[within(positions, box, extent)] = index + 1
     return seeds, present.tolist()
-
-
-def _peaks(values: Array) -> Array:
-    from scipy.ndimage import maximum_filter
-
-    return (values == maximum_filter(values, [min(3, side) for side in values.shape])) & (values > 0)
 
 
 @kernel

@@ -1,9 +1,10 @@
 """What corrections store: marked pixels, with a history."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from typing import Any
 
-from .runs import Runs
+from ...core.tiles.runs import Runs
 
 
 class Constraint(IntEnum):
@@ -40,6 +41,10 @@ class Edits:
     #: The number of corrections that led here, and the name of the last.
     count: int = 0
     name: str = ""
+
+    def after(self, name: str, **changes: Any) -> "Edits":
+        """With the changes of one more correction."""
+        return replace(self, count=self.count + 1, name=name, **changes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.tiles.fields import group_indices
 from ...core.tiles.grid import LARGEST_LABEL, Array, Grid
-from .runs import Runs
+from ...core.tiles.runs import Runs
 from .scene import Scene
 from .state import Constraint, Corrections, Edits, Mark
 
@@ -40,14 +40,11 @@ def from_tables(tables: dict[str, Array], shape: tuple[int, ...], count: int) ->
     grid, reserved = Grid.of(shape), tables["reserved"][:, 0]
     (labels, constraints, sizes), (starts, lengths) = tables["marks"].T, np.array(tables["runs"].T, order="C")
     require(np.all((sizes > 0) & (sizes <= len(starts))) and sizes.sum() == len(starts), "marks without their pixels")
-    require(
-        np.all((constraints == Constraint.LOCKED) | ((constraints < Constraint.LOCKED) & (labels > 0))),
-        "an unknown constraint",
-    )
+    least = np.where(labels > 0, Constraint.APART, Constraint.LOCKED)
+    require(np.all((least <= constraints) & (constraints <= Constraint.LOCKED)), "an unknown constraint")
     require(len(np.unique(labels[labels > 0])) == np.count_nonzero(labels), "one label twice")
-    require(
-        np.all((reserved > 0) & (reserved <= LARGEST_LABEL)) and np.isin(labels, [0, *reserved]).all(), "bad labels"
-    )
+    in_range = (reserved > 0) & (reserved <= LARGEST_LABEL)
+    require(in_range.all() and np.isin(labels, [0, *reserved]).all(), "bad labels")
     in_rows = (lengths > 0) & (lengths <= grid.extent[2] - starts % grid.extent[2]) & (starts < grid.size)
     require(in_rows.all() and np.all(tables["reviewed"] < grid.size), "pixels outside the image")
     order = np.argsort(starts)
@@ -76,8 +73,6 @@ def holding(scene: Scene, wanted: Array) -> tuple[Corrections, int]:
         for mark in former:
             if mark.label not in labels and len(rest := (own := mark.runs.positions())[~held[own]]):
                 marks.append(replace(mark, runs=Runs.of(rest, width)))
-        edits = replace(
-            edits, marks=tuple(marks), reserved=edits.reserved | labels, shape=scene.grid.shape, name="reopen"
-        )
-        corrections = scene.corrections.then(replace(edits, count=edits.count + 1))
+        edits = replace(edits, marks=tuple(marks), reserved=edits.reserved | labels, shape=scene.grid.shape)
+        corrections = scene.corrections.then(edits.after("reopen"))
     return corrections, int(np.count_nonzero(np.unique(wanted[held])))

@@ -1,6 +1,5 @@
 """The corrections that clicks, scribbles and detections make."""
 
-from dataclasses import replace
 from itertools import combinations
 from typing import Any, Literal
 
@@ -50,11 +49,9 @@ def correct(scene: Scene, tool: Tool, points: Any) -> Corrections:
     if tool != "new" and not shown.any():
         raise InputError("There is no object there. Click on one.")
     if tool in ("delete", "lock"):
-        for label, first in zip(*np.unique(shown, return_index=True), strict=True):
-            if label:
-                draft.give(
-                    int(label) * (tool == "lock"), Constraint.LOCKED, *draft.take(int(label), positions[[first]])
-                )
+        for label, first in zip(*np.unique(shown[shown > 0], return_index=True), strict=True):
+            box, mask = draft.take(int(label), positions[shown > 0][[first]])
+            draft.give(int(label) if tool == "lock" else 0, Constraint.LOCKED, box, mask)
     elif tool == "split":
         positions, shown = _distinct(positions[shown > 0], shown[shown > 0])
         crowded = np.isin(shown, np.sort(shown)[1:][np.diff(np.sort(shown)) == 0])
@@ -194,4 +191,4 @@ def _release(scene: Scene, positions: Array) -> Corrections:
         raise InputError("There is no correction there. Click on a corrected, locked or deleted object.")
     marks = tuple(mark for mark in edits.marks if mark not in dropped)
     reserved = edits.reserved - {mark.label for mark in dropped}
-    return scene.corrections.then(replace(edits, marks=marks, reserved=reserved, count=edits.count + 1, name="release"))
+    return scene.corrections.then(edits.after("release", marks=marks, reserved=reserved))

@@ -1,23 +1,14 @@
-"""Running tasks on local threads or on a dask.distributed cluster."""
+"""Running tasks on a dask.distributed cluster."""
 
 import weakref
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from ..core.feedback import InputError, report
-from ..core.tiles.threads import map_threads, using_threads
+from ..core.feedback import InputError
+from ..core.tiles.threads import collect, using_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-
-class LocalThreads:
-    def __init__(self, count: int) -> None:
-        self.count = count
-
-    def __call__(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        with using_threads(self.count):
-            return map_threads(task, items)
 
 
 class Cluster:
@@ -34,16 +25,12 @@ class Cluster:
             raise InputError(f"No dask scheduler answers at {address}. Check the address, or leave it out.") from error
         weakref.finalize(self, self.client.close)
 
-    def __call__(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         # The task carries tables over all basins. As the result of another, it travels once to each worker.
         shared = self.client.submit(lambda: task, pure=False)
         futures = [self.client.submit(_run, shared, item, pure=False) for item in items]
         try:
-            results = []
-            for future in futures:
-                results.append(future.result())
-                report(len(results) / len(items))
-            return results
+            return collect((future.result() for future in futures), len(futures))
         finally:
             self.client.cancel([shared, *futures])
 
