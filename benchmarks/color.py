@@ -4,6 +4,7 @@ DATA_FOLDER holds blood_cells/ and blood_smears/, each with images/NAME.png and 
 """
 
 import argparse
+import runpy
 import warnings
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from timing import best_time, hardware, header, row
 
 from napari_stochastic_watershed.core.color import segment_colors
 from napari_stochastic_watershed.core.feedback import Notice
+from napari_stochastic_watershed.core.points import Markers
 
 PALETTES = {
     "stain": [[80, 40, 130], [200, 130, 170], [230, 220, 225]],
@@ -82,6 +84,26 @@ def noise_errors():
             row(name, noise, *(f"{error_rate(labels, truth):.1%}" for labels in results))
 
 
+def stains():
+    two_stains = runpy.run_path(Path(__file__).parents[1] / "tests" / "color" / "color_scenes.py")["two_stains"]
+    amounts = [(0.06, 0.55), (0.03, 0.4), (0.12, 0.6), (0.015, 0.7), (0.08, 0.3), (0.05, 1.0)]
+    scenes = [two_stains(share, blue, seed) for seed, (share, blue) in enumerate(amounts)]
+
+    def marked(image, truth):
+        depths = ndimage.distance_transform_edt(truth == 2)
+        return segment_colors(image, 2, markers=Markers([np.unravel_index(depths.argmax(), truth.shape)], [3])).labels
+
+    ways = {
+        "three classes": lambda image, _: segment_colors(image).labels,
+        "three classes in HED": lambda image, _: segment_colors(image, space="hed").labels,
+        "two classes, and one point on a nucleus": marked,
+        "KMeans": lambda image, _: k_means(image),
+    }
+    header("how the nuclei get a class", "IoU")
+    for name, way in ways.items():
+        row(name, f"{np.mean([class_iou(way(image, truth), truth) for image, truth in scenes]):.2f}")
+
+
 def speed(images):
     header("2048² RGB", "seconds", "KMeans", "speedup", "10 × the pixels")
     for name, source in images.items():
@@ -103,6 +125,7 @@ if __name__ == "__main__":
     print(hardware())
     if arguments.only != "speed":
         noise_errors()
+        stains()
         if sets:
             accuracy(sets)
     if arguments.only != "accuracy":

@@ -152,6 +152,20 @@ def test_auto_counts_the_classes(palette, noise):
     assert np.mean(labels_of(paint(truth, palette, noise), "auto") != truth) < 0.03
 
 
+@pytest.mark.parametrize("sigma", ["auto", 0, 1.5])
+@each_kind
+def test_auto_gives_the_labels_of_the_count_that_it_found(image, sigma):
+    result = segment_colors(image, "auto", sigma=sigma)
+    assert np.array_equal(labels_of(image, result.found, sigma=sigma), result.labels)
+
+
+@given(arrays(np.uint8, (2, 5, 6), elements=st.sampled_from([0, 1, 90, 200, 255])))
+def test_auto_does_so_on_any_small_image(image):
+    with collecting_notices():
+        result = segment_colors(image, "auto", channel_axis=0)
+        assert np.array_equal(labels_of(image, max(result.found, 2), channel_axis=0), result.labels)
+
+
 @pytest.mark.parametrize("space", ["lab", "hed"])
 def test_color_spaces(space):
     image = paint(TRUTH, noise=6)
@@ -277,7 +291,8 @@ def test_parts_of_the_mask_without_a_marker_stay_unlabeled():
         ({"method": "fast"}, "'robust' or 'paper'"),
         ({"space": "hsv"}, "'rgb', 'lab' or 'hed'"),
         ({"alpha": 1.5}, "`alpha` is .* or 'adaptive'"),
-        ({"sigma": np.inf}, "`sigma` is .* or equal to 0"),
+        ({"sigma": np.inf}, "`sigma` is .* finite number"),
+        ({"sigma": -1}, "`sigma` is .* or equal to 0"),
         ({"spacing": (1, 1, 1)}, "spacing"),
         ({"channel_axis": 3}, "only 3 axes"),
         ({"mask": np.ones((3, 3))}, "shape of the mask"),

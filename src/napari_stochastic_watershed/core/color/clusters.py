@@ -4,7 +4,6 @@ Everything here works on a sample of colors, float32 (C, n), and on class center
 """
 
 import math
-from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
@@ -16,11 +15,15 @@ from .histograms import blur
 
 MOST_AUTOMATIC = 8
 _SPARE = 3  # groups beyond the class count, so that a color without a mode of its own can still become a class
-_MOST_CELLS = 32
+_MOST_CELLS = 32  # joining pairs takes time with the cube of their number
 _FIT = 2.0  # the weight of a tight fit against that of few, large classes
-_STEPS = 20
-_TRIES = 3
+_STEPS, _FEW_STEPS = 20, 3  # of k-means: for a result, and on the way to one
+_TRIES = 3  # pairs that may settle in the last step, since the cheapest at first often is not in the end
+
+_CLOSEST = 0.05  # classes that are closer are never apart, or else single gray levels would be
 _NARROW = 0.13  # a deviation, as a share of the distance to another class
+_BEYOND_CHANCE, _VISIBLE = 0.9, 0.12  # a valley's least depth in the root of the counts, and as a share of its peak
+
 _POWERS = (4, 2, 1)  # of a plane's contrast, tried in turn as its weight
 _TOLERANCE = 1.05  # by how much weights may raise the overlap
 
@@ -36,21 +39,25 @@ class _Fit(NamedTuple):
         return _FIT * math.log(self.scatter) + float(_entropy(self.sizes / self.sizes.sum()).sum())
 
 
-def group_cells(sample: Array, cells: Array, classes: int) -> Array:
-    """The centers of `classes` groups of the concordance cells; fewer only if the sample has fewer colors."""
-    return next(centers for centers in _fusions(sample, cells, classes) if len(centers) <= classes)
+def group_cells(sample: Array, cells: Array, classes: int | None, redundancy: float = 1.0) -> Array:
+    """The centers of `classes` groups of the concordance cells; fewer only if the sample has fewer colors.
 
-
-def group_cells_by_valleys(sample: Array, cells: Array, redundancy: float) -> Array:
-    """The centers of the most groups that valleys in the color density keep apart, and two if there is no valley.
-
-    `redundancy` is the number of sampled pixels that are worth one independent pixel.
+    With None, of the most groups that valleys in the color density keep apart, and two if there is no valley.
     """
-    return next(
-        centers
-        for centers in _fusions(sample, cells, MOST_AUTOMATIC)
-        if len(centers) <= 2 or (len(centers) <= MOST_AUTOMATIC and apart(sample, centers, redundancy))
-    )
+    most = classes or MOST_AUTOMATIC
+    groups = most + _SPARE
+    centers, sizes = _means(sample, cells.astype(np.int32), int(cells.max()) + 1)
+    if len(centers) > max(_MOST_CELLS, groups):  # the small cells join the nearest large one
+        largest = np.argsort(-sizes, kind="stable")[: max(_MOST_CELLS, groups)]
+        centers, sizes, _ = _settle(sample, centers[largest], 1)
+    while len(centers) > groups:
+        centers, sizes = _join(centers, sizes, divmod(int(_ward_costs(centers, sizes).argmin()), len(centers)))
+    for _ in range(groups - len(centers)):
+        centers = _split(sample, centers)
+    fit = _settle(sample, centers, _FEW_STEPS)
+    while len(fit.centers) > most or not (classes or len(fit.centers) <= 2 or apart(sample, fit.centers, redundancy)):
+        fit = _fuse_one(sample, fit, final=len(fit.centers) <= most + 1)
+    return fit.centers
 
 
 def overlap(sample: Array, labels: Array, centers: Array, weights: Array) -> float:
@@ -92,30 +99,13 @@ def refine(sample: Array, centers: Array) -> Array:
     return settled if len(settled) == len(centers) else centers
 
 
-def _fusions(sample: Array, cells: Array, classes: int) -> Iterator[Array]:
-    """Ever fewer centers, from a few more than `classes` down to one."""
-    groups = classes + _SPARE
-    centers, sizes = _means(sample, cells.astype(np.int32), int(cells.max()) + 1)
-    if len(centers) > max(_MOST_CELLS, groups):  # the small cells join the nearest large one
-        largest = np.argsort(-sizes, kind="stable")[: max(_MOST_CELLS, groups)]
-        centers, sizes, _ = _settle(sample, centers[largest], 1)
-    while len(centers) > groups:
-        centers, sizes = _join(centers, sizes, divmod(int(_ward_costs(centers, sizes).argmin()), len(centers)))
-    for _ in range(groups - len(centers)):
-        centers = _split(sample, centers)
-    fit = _settle(sample, centers, 3)
-    while True:
-        yield fit.centers
-        fit = _fuse_one(sample, fit, final=len(fit.centers) <= classes + 1)
-
-
 def _fuse_one(sample: Array, fit: _Fit, *, final: bool) -> _Fit:
     """Join the two groups that cost least. A `final` step lets several pairs settle before it chooses."""
-    shares, entropy = fit.sizes / fit.sizes.sum(), _entropy(fit.sizes / fit.sizes.sum())
+    shares = fit.sizes / fit.sizes.sum()
     costs = _FIT * np.log1p(_ward_costs(fit.centers, fit.sizes) / fit.scatter)
-    costs += _entropy(shares[:, None] + shares) - entropy[:, None] - entropy
+    costs += _entropy(shares[:, None] + shares) - _entropy(shares)[:, None] - _entropy(shares)
     pairs = sorted(combinations(range(len(shares)), 2), key=lambda pair: costs[pair])[: _TRIES if final else 1]
-    fits = [_settle(sample, _join(fit.centers, fit.sizes, pair)[0], _STEPS if final else 3) for pair in pairs]
+    fits = [_settle(sample, _join(fit.centers, fit.sizes, pair)[0], _STEPS if final else _FEW_STEPS) for pair in pairs]
     return min(fits, key=lambda fit: fit.cost)
 
 
@@ -161,13 +151,14 @@ def _split(sample: Array, centers: Array) -> Array:
     return _means(sample, labels, len(centers) + 1)[0] if np.ptp(along) > 1e-6 else centers
 
 
-def apart(sample: Array, centers: Array, redundancy: float) -> bool:
+def apart(sample: Array, centers: Array, redundancy: float = 1.0) -> bool:
     """Whether, for each two classes, the histogram of their colors along the line between them has a real valley.
 
     Objects of uneven brightness fade into their background with no valley, so the largest class only has to be narrow.
+    `redundancy` is the number of sampled pixels that are worth one independent pixel.
     """
     distances = separations(centers)
-    if distances.min() < 0.05:  # single gray levels are apart too
+    if distances.min() < _CLOSEST:
         return False
     labels, _ = nearest(sample, centers)
     members = [sample.compress(labels == label, 1) for label in range(len(centers))]
@@ -179,8 +170,8 @@ def apart(sample: Array, centers: Array, redundancy: float) -> bool:
             continue
         counts = np.histogram(np.append(own, other), 24, (-0.25, 1.25))[0]
         roots = np.sqrt(blur(counts / redundancy, 1.0))
-        valley = 6 + int(roots[6:18].argmin())
+        valley = 6 + int(roots[6:18].argmin())  # in the middle three quarters of the way
         lower_peak = min(roots[:valley].max(), roots[valley:].max())
-        if lower_peak - roots[valley] < max(0.9, 0.12 * lower_peak):  # beyond chance, and deep enough to see
+        if lower_peak - roots[valley] < max(_BEYOND_CHANCE, _VISIBLE * lower_peak):
             return False
     return True

@@ -14,8 +14,11 @@ from .histograms import BINS, PlaneHistogram, cut_as_printed
 from .model import fit_model
 from .planes import Planes, color_gradient, smoothed
 from .seeds import MOST_CLASSES, grade_pixels, keep_patches, sure_ratio, transition_spans
+from .stains import second_stain
 
 _MOST_AREA = 60  # pixels: a sure patch this large is always believed, lest small nuclei vanish
+_NEW_COLOR = 0.2  # a marked color is new from this share of the least distance between classes on
+_FIVE_DEVIATIONS = 40  # what they add to a median squared distance, as a multiple of it, in one channel
 
 
 class _Caution(NamedTuple):
@@ -56,26 +59,27 @@ def seed_as_printed(planes: Planes, classes: int, sigma: float | None) -> Seedin
 def seed_robustly(planes: Planes, classes: int | None, sigma: float | None, markers: Array | None) -> Seeding:
     """Fuse the cells of a sample, smooth until the classes stand apart, and seed the pixels that leave no doubt.
 
-    `classes` and `sigma` are None to choose them. The planes are weighted in place, as the growth must see them.
+    `classes` and `sigma` are None to choose them. The planes are transformed in place, for the growth.
     """
     grid = planes.grid
     values, sample, cut, centers, width, noisy = fit_model(planes, classes, sigma)
     intervals = interval_numbers(values, cut.limits, cut.bounds)
     centers = _add_rare_colors(planes, values, centers, classes or 2)
     centers = centers[np.argsort(centers @ planes.units)]  # most often the final order, which saves renumbering
-    found = len(centers)
-    centers, marked = _add_marked_colors(values, sample, centers, markers)
-    weights = plane_weights(planes.values.take(planes.picks, 1), sample, centers) if width and not noisy else None
-    if weights is not None:
-        _weigh([planes.values, values], weights)
-        sample = values.take(planes.picks, 1)
-        centers = refine(sample, centers * weights)
+    found, (marked, colors) = len(centers), _marked_colors(values, centers, markers)
+    if not noisy and (stain := second_stain(sample, centers, colors)):
+        sample, centers = _transform(planes, values, stain[0]), stain[1]
+    else:
+        centers = refine(sample, np.vstack([centers, colors])) if marked else centers
+        if width and not noisy and (weights := plane_weights(planes.sample, sample, centers)) is not None:
+            sample = _transform(planes, values, weights)
+            centers = refine(sample, centers * weights)
 
     gradient = color_gradient(planes, values)
     with stage("Finding seeds"):
         caution, spreads = _FOR_NOISE if noisy else _FOR_TEXTURE, _spreads(sample, centers)
         steepest = transition_spans(centers) * caution.steep / ((1 + width) * grid.finest_step)
-        exact = 0.0 if width else 1e-10 + spreads.max() * (1 + 40 / len(values))  # about five deviations
+        exact = 0.0 if width else 1e-10 + spreads.max() * (1 + _FIVE_DEVIATIONS / len(values))
         sure = sure_ratio(sample, centers, caution.sure)
         grades = grade_pixels(values, gradient.reshape(-1), centers, steepest, sure=sure, exact=exact)
         if planes.inside is not None:
@@ -127,24 +131,26 @@ def _add_rare_colors(planes: Planes, values: Array, centers: Array, classes: int
     return centers
 
 
-def _add_marked_colors(values: Array, sample: Array, centers: Array, markers: Array | None) -> tuple[Array, list[int]]:
-    """Make a class of each marker label beyond the classes found, if its color is new. Return those labels too."""
-    if markers is None:
-        return centers, []
-    colors, sizes = class_means(values, markers.reshape(-1), int(markers.max()))
-    least = 0.2 * min(separations(centers).min(), 1.0)
-    found, added = len(centers), []
-    for label in np.flatnonzero(sizes).tolist():
-        color = colors[label]
-        if label > found and len(centers) < MOST_CLASSES and np.linalg.norm(centers - color, axis=1).min() > least:
-            centers = np.vstack([centers, color])
-            added.append(label)
-    return (refine(sample, centers) if added else centers), added
+def _marked_colors(values: Array, centers: Array, markers: Array | None) -> tuple[list[int], Array]:
+    """The marker labels beyond the classes found whose color is new, and those colors."""
+    found, labels = len(centers), []
+    if markers is not None:
+        colors, sizes = class_means(values, markers.reshape(-1), max(int(markers.max()), 0))
+        least = _NEW_COLOR * min(separations(centers).min(), 1.0)
+        for label in (found + 1 + np.flatnonzero(sizes[found + 1 :])).tolist():
+            if len(centers) < MOST_CLASSES and np.linalg.norm(centers - colors[label], axis=1).min() > least:
+                centers = np.vstack([centers, colors[label]])
+                labels.append(label)
+    return labels, centers[found:]
 
 
-def _weigh(arrays: list[Array], weights: Array) -> None:
-    def scale(run: slice) -> None:
-        for values in arrays:
-            values[:, run] *= weights[:, None].astype(np.float32)
+def _transform(planes: Planes, values: Array, by: Array) -> Array:
+    """Multiply the planes and their smoothed `values` by a matrix, or by a weight each. Return the new sample."""
+    by = by.astype(np.float32)
 
-    map_slices(scale, arrays[0].shape[1])
+    def multiply(part: slice) -> None:
+        for colors in [values] if values is planes.values else [values, planes.values]:
+            colors[:, part] = by @ colors[:, part] if by.ndim == 2 else by[:, None] * colors[:, part]
+
+    map_slices(multiply, values.shape[1], 1 << 14)  # small enough for the cache, and for BLAS to start no threads
+    return values.take(planes.picks, 1)

@@ -15,7 +15,9 @@ def flat_colors(image: Array, channel_axis: int | None) -> Array:
     """View the image as (channels, pixels), and copy it only if its type or layout is unusual."""
     first = image[None] if channel_axis is None else np.moveaxis(image, channel_axis, 0)
     dtype = next((dtype for dtype in _KERNEL_TYPES if np.can_cast(image.dtype, dtype)), np.float64)
-    return np.require(first, dtype, ("A", "W")).reshape(len(first), -1)
+    colors = np.require(first, dtype, "A").reshape(len(first), -1)
+    colors.flags.writeable = False  # so that kernels compile once, whatever the image's flag
+    return colors
 
 
 def drop_alpha(colors: Array, has_alpha: bool | None, channels_last: bool) -> Array:
@@ -34,9 +36,7 @@ def _looks_like_opacity(channel: Array) -> bool:
     if not len(values) or (values.min() == values.max() and np.nanmin(channel) == np.nanmax(channel)):
         return True
     full, shown = full_scale(values), values[values > 0]
-    high = (
-        _MOSTLY_OPAQUE if values.dtype == np.uint8 else 1.0
-    )  # RGBA is rare in other types, so they need clearer signs
+    high = _MOSTLY_OPAQUE if values.dtype == np.uint8 else 1.0  # RGBA is rare in other types, so it needs clear signs
     if values.min() < 0 or values.max() < _OPAQUE * full or np.median(shown) < high * full:
         return False
     notify("The fourth channel looks like opacity (RGBA) and was ignored. If it is a color, set has_alpha to False.")
@@ -61,7 +61,7 @@ def usable_pixels(colors: Array, mask: Array | None) -> Array | None:
 
 
 def sample_pixels(count: int, inside: Array | None) -> Array:
-    """One pixel from each of many even stretches, at a random place so that no pattern in the image can hide from it."""
+    """One pixel from each of many even stretches, at a random place so that no pattern can hide from it."""
     usable = None if inside is None else np.flatnonzero(inside)
     count = count if usable is None else len(usable)
     size = min(count, _SAMPLE)

@@ -37,6 +37,10 @@ class Planes:
     names: tuple[str, ...]  # in the user's order
 
     @property
+    def sample(self) -> Array:
+        return self.values.take(self.picks, 1)
+
+    @property
     def area(self) -> int:
         return self.grid.size if self.inside is None else int(np.count_nonzero(self.inside))
 

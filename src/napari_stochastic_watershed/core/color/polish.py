@@ -36,7 +36,7 @@ def polish(planes: Planes, labels: Array, seeds: Array, means: Array, markers: A
     Row k of `means` is class k's color, or infinite. Pixels whose label has no such row neither change nor vote.
     """
     grid, values = planes.grid, planes.values
-    variance = float(nearest(values.take(planes.picks, 1), means)[1].mean()) / len(values)
+    variance = float(nearest(planes.sample, means)[1].mean()) / len(values)
     vote, doubtful = np.float32(2 * variance * _BETA), borders(labels, grid.extent)
 
     def doubt(part: slice) -> None:

@@ -98,9 +98,8 @@ def segment_colors(
         raise TooLargeError(f"The image has {grid.size:,} pixels, and color segmentation takes 2³¹ − 1. {_WAY_ON}")
 
     with stage("Reading colors"):
-        colors = drop_alpha(
-            flat_colors(np.asarray(image), channel_axis), has_alpha, channel_axis in (-1, image.ndim - 1)
-        )
+        colors = flat_colors(np.asarray(image), channel_axis)
+        colors = drop_alpha(colors, has_alpha, channels_last=channel_axis in (-1, len(image.shape) - 1))
         inside = usable_pixels(colors, mask and mask.read(whole(grid.extent)))
         if inside is not None and not inside.any():
             notify("No pixel was labeled: the mask is empty, or the image holds only NaN.")
@@ -192,7 +191,7 @@ def _grow_classes(
         grown, alphas, means = grow(planes.values.reshape(-1, *grid.extent), seeding.gradient, start, alpha=alpha)
 
     with stage("Measuring classes"):
-        labels = grown.reshape(-1)
+        labels: Array = grown.reshape(-1)
         if inside is not None and not labels.all():
             if replace:
                 notify("Parts of the mask hold no marker, and were left unlabeled.")
