@@ -274,4 +274,4 @@ def test_warming_up_compiles_the_kernels():
 
     warm_up()
     kernels = applying._claim, tree._grow_markers, runs._paint, sharing._spread
-    assert [len(kernel.signatures) for kernel in kernels] == [1, 1, 2, 1, 1]  # 32-bit and 16-bit labels are painted
+    assert [len(kernel.signatures) for kernel in kernels] == [1, 1, 2, 1]  # 32-bit and 16-bit labels are painted

@@ -16,7 +16,7 @@ from ..core.tiles.fields import Field, block_runs, box_shape
 from ..core.tiles.grid import Array, Grid
 from ..core.tiles.lazy import LazyImage
 from ..core.tiles.space import Space
-from ..core.tiles.threads import thread_count, using_threads
+from ..core.tiles.threads import map_threads, thread_count, using_threads
 from .cluster import Cluster
 from .scratch import DiskField, Folder
 
@@ -87,10 +87,13 @@ class BlockSpace(Space):
             )
 
     def map(self, task: Callable[[int], Result], tiles: Sequence[int] | None = None) -> list[Result]:
+        return self.run_tasks(task, range(len(self.tiles)) if tiles is None else tiles)
+
+    def run_tasks(self, task: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
         if self.cluster is not None:
-            return self.cluster.map(task, range(len(self.tiles)) if tiles is None else tiles)
+            return self.cluster.map(task, items)
         with using_threads(self.workers):
-            return super().map(task, tiles)
+            return map_threads(task, items)
 
     def blank(self, dtype: DTypeLike) -> Field:
         return DiskField(self.slices, np.dtype(dtype), {})

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..feedback import InputError
 from ..jit import Integer, inline, kernel
-from ..tiles.fields import ArrayField, Field, MappedField, Window, kernel_ready, whole
+from ..tiles.fields import ArrayField, Field, Window, kernel_ready, whole
 from ..tiles.grid import Array, Grid, Triple
 from ..tiles.space import Space
 
@@ -37,9 +37,12 @@ def gradient_field(space: Space, channels: Sequence[Field], sigma: float) -> Fie
 
 def smooth_within(space: Space, channels: Sequence[Field], inside: Field, sigma: float) -> list[Field]:
     """Each channel's local mean over a float32 mask alone, also just beyond it. The channels are 0 outside."""
-    weight = smooth_field(space, inside, sigma)
-    totals = (smooth_field(space, channel, sigma) for channel in channels)
-    return [MappedField(lambda a, b: a / np.maximum(b, 1e-30), total, weight, dtype=np.float32) for total in totals]
+    weight, tiles = smooth_field(space, inside, sigma), space.tiles
+
+    def divide(tile: int, totals: Array) -> None:
+        totals /= np.maximum(weight.read(tiles[tile]), 1e-30)
+
+    return [space.update(smooth_field(space, channel, sigma), divide)[0] for channel in channels]
 
 
 def smooth(volume: Array, grid: Grid, sigma: float) -> Array:
@@ -72,9 +75,8 @@ def _filter(space: Space, channels: Sequence[Field], sigma: float, run: Callable
         window = Window.around(tiles[tile], extent, radii)
         parts = [channel.read(window.outer) for channel in channels]
         plane, row = np.empty(window.span[1:], np.float32), np.empty(window.span[2] + 2 * radii[2], np.float32)
-        run(
-            parts[0][None] if len(parts) == 1 else np.stack(parts), _Filter(taps, radii, window.corner, plane, row), out
-        )
+        source = parts[0][None] if len(parts) == 1 else np.stack(parts)
+        run(source, _Filter(taps, radii, window.corner, plane, row), out)
 
     return space.update(space.blank(np.float32), fill)[0]
 
@@ -132,32 +134,35 @@ def _smooth(source: Array, using: _Filter, out: Array) -> None:
 
 def _gradient(source: Array, using: _Filter, out: Array) -> None:
     slopes = np.zeros((len(source), 3, *out.shape[1:]), np.float32)
-    _steepest(source, using, slopes, slopes.reshape(len(source), 3, -1), out)
+    _steepest(source, using, slopes, np.empty((6, out.shape[2])), out)
 
 
 @kernel
-def _steepest(source: Array, using: _Filter, slopes: Array, g: Array, out: Array) -> None:
-    """The root of the largest eigenvalue of the structure tensor summed over channels. `g` is `slopes`, flattened."""
+def _steepest(source: Array, using: _Filter, slopes: Array, tensor: Array, out: Array) -> None:
+    """The root of the largest eigenvalue of the structure tensor, which is summed over channels a row at a time."""
+    zz, yy, xx, zy, zx, yx = tensor[0], tensor[1], tensor[2], tensor[3], tensor[4], tensor[5]
     for z in range(len(out)):
         for channel in range(len(source)):
             for axis in range(3):
                 if using.radii[axis]:
                     _filter_plane(source[channel], z, axis, using, slopes[channel, axis])
-        result = out[z].ravel()
-        if len(source) == 1:
-            for i in range(len(result)):
-                result[i] = math.sqrt(g[0, 0, i] * g[0, 0, i] + g[0, 1, i] * g[0, 1, i] + g[0, 2, i] * g[0, 2, i])
-            continue
-        for i in range(len(result)):
-            zz = yy = xx = zy = zx = yx = 0.0
-            for channel in range(len(g)):
-                gz, gy, gx = np.float64(g[channel, 0, i]), np.float64(g[channel, 1, i]), np.float64(g[channel, 2, i])
-                zz, yy, xx = zz + gz * gz, yy + gy * gy, xx + gx * gx
-                zy, zx, yx = zy + gz * gy, zx + gz * gx, yx + gy * gx
-            if using.radii[1]:
-                result[i] = math.sqrt(_largest_eigenvalue(zz, yy, xx, zy, zx, yx))
-            else:
-                result[i] = math.sqrt((zz + xx) / 2 + math.sqrt((zz - xx) ** 2 / 4 + zx * zx))
+        for y in range(out.shape[1]):
+            result = out[z, y]
+            for channel in range(len(source)):
+                gz, gy, gx = slopes[channel, 0, y], slopes[channel, 1, y], slopes[channel, 2, y]
+                if len(source) == 1:
+                    for x in range(len(result)):
+                        result[x] = math.sqrt(gz[x] * gz[x] + gy[x] * gy[x] + gx[x] * gx[x])
+                    continue
+                for row, a, b in (zz, gz, gz), (xx, gx, gx), (zx, gz, gx), (yy, gy, gy), (zy, gz, gy), (yx, gy, gx):
+                    for x in range(len(result)):
+                        row[x] = (row[x] if channel else 0.0) + np.float64(a[x]) * np.float64(b[x])
+            if len(source) > 1 and using.radii[1]:
+                for x in range(len(result)):
+                    result[x] = math.sqrt(_largest_eigenvalue(zz[x], yy[x], xx[x], zy[x], zx[x], yx[x]))
+            elif len(source) > 1:
+                for x in range(len(result)):
+                    result[x] = math.sqrt((zz[x] + xx[x]) / 2 + math.sqrt((zz[x] - xx[x]) ** 2 / 4 + zx[x] * zx[x]))
 
 
 @inline

@@ -126,7 +126,7 @@ def _point(codes: Array, routes: Array, window: Window, offsets: Array, moves: A
             run, was_flat = start, False
             for x in range(size):
                 if code_at[here + x] == FLAT:
-                    parents[out + x] = run = run if was_flat else start + np.int64(x)
+                    parents[out + x] = run = run if was_flat else start + int(np.int64(x))
                 was_flat = code_at[here + x] == FLAT
             for k in range(len(offsets) // 2 - 1):
                 dz, dy, dx = offsets[k, 0], offsets[k, 1], offsets[k, 2]

@@ -107,7 +107,7 @@ def _point_down(relief: Array, window: Window, offsets: Array, lowest: Array, co
 
 
 @inline
-def _within(z: Integer, y: int, x: int, corner: Triple, shape: Triple) -> bool:
+def _within(z: Integer, y: Integer, x: Integer, corner: Triple, shape: Triple) -> bool:
     return (0 <= z - corner[0] < shape[0]) and (0 <= y - corner[1] < shape[1]) and (0 <= x - corner[2] < shape[2])
 
 

@@ -59,9 +59,9 @@ def merge_cheapest(pairs: Array, totals: Array, lengths: Array, looks: Looks | N
 
 
 @inline
-def _bucket(a: int, b: int, buckets: Array) -> int:
+def _bucket(a: int, b: int, buckets: int) -> int:
     mixed = np.uint64(np.int64(max(a, b)) << 32 | min(a, b)) * np.uint64(0x9E3779B97F4A7C15)
-    return int(np.int64(mixed >> np.uint64(32)) & (len(buckets) - 1))
+    return int(np.int64(mixed >> np.uint64(32)) & (buckets - 1))
 
 
 @inline
@@ -87,7 +87,7 @@ def _merge(graph: _Graph, looks: Looks | None, waiting: Array, waiting_costs: Ar
     for end in range(len(ends)):
         next_end[end], first_end[ends[end]] = first_end[ends[end]], end
     for border in range(len(lengths)):
-        bucket = _bucket(ends[2 * border], ends[2 * border + 1], buckets)
+        bucket = _bucket(ends[2 * border], ends[2 * border + 1], len(buckets))
         chained[border], buckets[bucket] = buckets[bucket], border
     heap: list[tuple[float, Integer]] = [(np.inf, 1 << 62)]
     served, count, changes = 0, 0, len(lengths) - len(waiting)
@@ -118,7 +118,7 @@ def _merge(graph: _Graph, looks: Looks | None, waiting: Array, waiting_costs: Ar
             moved, neighbor = np.int64(end >> 1), ends[end ^ 1]
             if lengths[moved] == 0:
                 continue
-            bucket = _bucket(large, neighbor, buckets)
+            bucket = _bucket(large, neighbor, len(buckets))
             twin = np.int64(buckets[bucket])
             while twin != _NONE:
                 a, b = ends[2 * twin], ends[2 * twin + 1]
@@ -131,7 +131,7 @@ def _merge(graph: _Graph, looks: Looks | None, waiting: Array, waiting_costs: Ar
                 lowest[twin], lengths[moved] = min(lowest[twin], lowest[moved]), 0
                 changed[changes], changes = twin, changes + 1
                 continue
-            old = _bucket(small, neighbor, buckets)
+            old = _bucket(small, neighbor, len(buckets))
             if buckets[old] == moved:
                 buckets[old] = chained[moved]
             else:

@@ -160,9 +160,9 @@ class MappedField(Field):
         self.extent, self.dtype = fields[0].extent, np.dtype(dtype)
 
     def read(self, box: Box) -> Array:
-        outer = widen(box, self.halo, self.extent)
+        outer = widen(box, self.halo, self.extent) if any(self.halo) else box
         values = self.function(*(field.read(outer) for field in self.fields))
-        return kernel_ready(values[relative(box, outer)], self.dtype)
+        return kernel_ready(values if outer is box else values[relative(box, outer)], self.dtype)
 
 
 def flat_positions(indices: Array, box: Box, extent: tuple[int, ...]) -> Array:
