@@ -25,5 +25,6 @@ def find_root(parents: Array, node: Integer) -> Integer:
 
 @inline
 def unite(parents: Array, a: Integer, b: Integer) -> None:
-    a, b = find_root(parents, a), find_root(parents, b)
-    parents[max(a, b)] = min(a, b)
+    """Hang the later root below the earlier. Roots must hold their own index."""
+    first, second = find_root(parents, a), find_root(parents, b)
+    parents[max(first, second)] = min(first, second)

@@ -113,16 +113,17 @@ def _filter_plane(source: Array, z: int, derived: Integer, using: _Filter, out: 
     """One plane of the smoothed volume, or of its derivative along the axis `derived`."""
     (depth, height, width), (taps, radii, corner, plane, row) = source.shape, using
     flat, across, margin = source.ravel(), plane.ravel(), radii[2]
+    zero, one = np.int64(0), np.int64(1)  # as literals, each would compile `_correlate` anew
     dz, dy, dx = derived == 0, derived == 1, derived == 2
     for y in range(height):
         _correlate(flat, (y * width, z + corner[0], depth, height * width), taps[0, int(dz)], radii[0], dz, plane[y])
     for y in range(len(out)):
         inner = row[margin : margin + width]
-        _correlate(across, (0, y + corner[1], height, width), taps[1, int(dy)], radii[1], dy, inner)
+        _correlate(across, (zero, y + corner[1], height, width), taps[1, int(dy)], radii[1], dy, inner)
         for x in range(margin):
             row[x] = inner[_reflect(x - margin, width)]
             row[margin + width + x] = inner[_reflect(width + x, width)]
-        _correlate(row, (0, margin + corner[2], len(row), 1), taps[2, int(dx)], margin, dx, out[y])
+        _correlate(row, (zero, margin + corner[2], len(row), one), taps[2, int(dx)], margin, dx, out[y])
 
 
 @kernel
@@ -138,31 +139,31 @@ def _gradient(source: Array, using: _Filter, out: Array) -> None:
 
 
 @kernel
-def _steepest(source: Array, using: _Filter, slopes: Array, tensor: Array, out: Array) -> None:
-    """The root of the largest eigenvalue of the structure tensor, which is summed over channels a row at a time."""
-    zz, yy, xx, zy, zx, yx = tensor[0], tensor[1], tensor[2], tensor[3], tensor[4], tensor[5]
+def _steepest(source: Array, using: _Filter, slopes: Array, t: Array, out: Array) -> None:
+    """The root of the largest eigenvalue of the structure tensor `t`, summed over channels a row at a time."""
     for z in range(len(out)):
         for channel in range(len(source)):
             for axis in range(3):
                 if using.radii[axis]:
                     _filter_plane(source[channel], z, axis, using, slopes[channel, axis])
         for y in range(out.shape[1]):
-            result = out[z, y]
+            result, g = out[z, y], slopes[0]
+            if len(source) == 1:
+                for x in range(len(result)):
+                    result[x] = math.sqrt(g[0, y, x] * g[0, y, x] + g[1, y, x] * g[1, y, x] + g[2, y, x] * g[2, y, x])
+                continue
             for channel in range(len(source)):
-                gz, gy, gx = slopes[channel, 0, y], slopes[channel, 1, y], slopes[channel, 2, y]
-                if len(source) == 1:
+                for term in range(6):  # zz, yy, xx, zy, yx, xz
+                    a, b = slopes[channel, term % 3, y], slopes[channel, (term + term // 3) % 3, y]
                     for x in range(len(result)):
-                        result[x] = math.sqrt(gz[x] * gz[x] + gy[x] * gy[x] + gx[x] * gx[x])
-                    continue
-                for row, a, b in (zz, gz, gz), (xx, gx, gx), (zx, gz, gx), (yy, gy, gy), (zy, gz, gy), (yx, gy, gx):
-                    for x in range(len(result)):
-                        row[x] = (row[x] if channel else 0.0) + np.float64(a[x]) * np.float64(b[x])
-            if len(source) > 1 and using.radii[1]:
+                        t[term, x] = (t[term, x] if channel else 0.0) + np.float64(a[x]) * np.float64(b[x])
+            if using.radii[1]:
                 for x in range(len(result)):
-                    result[x] = math.sqrt(_largest_eigenvalue(zz[x], yy[x], xx[x], zy[x], zx[x], yx[x]))
-            elif len(source) > 1:
+                    result[x] = math.sqrt(_largest_eigenvalue(t[0, x], t[1, x], t[2, x], t[3, x], t[5, x], t[4, x]))
+            else:
                 for x in range(len(result)):
-                    result[x] = math.sqrt((zz[x] + xx[x]) / 2 + math.sqrt((zz[x] - xx[x]) ** 2 / 4 + zx[x] * zx[x]))
+                    zz, xx, zx = t[0, x], t[2, x], t[5, x]
+                    result[x] = math.sqrt((zz + xx) / 2 + math.sqrt((zz - xx) ** 2 / 4 + zx * zx))
 
 
 @inline

@@ -15,7 +15,7 @@ from ..tiles.space import Space
 from .basins import adopt_basins, find_basins
 from .graph import LENGTH, TOTAL, basin_pairs, border_one, find_pass_forest, pass_values
 from .hierarchy import Hierarchy
-from .linkage import merge_cheapest
+from .linkage import average_linkage
 from .partition import Partition, require_tables
 from .tree import spanning_forest
 
@@ -158,7 +158,7 @@ def link_partition(partition: Partition, dissimilarity: Dissimilarity, colors: S
     with stage("Merging regions"):
         pairs, totals, lengths = basin_pairs(borders), borders[:, TOTAL], borders[:, LENGTH]
         if dissimilarity == "average":
-            kept, weights = merge_cheapest(pairs, totals, lengths)
+            kept, weights = average_linkage(borders, partition.count)
         else:
             weights = totals / lengths if dissimilarity == "mean" else _color_distances(partition, colors, pairs)
             order = np.argsort(weights, kind="stable")

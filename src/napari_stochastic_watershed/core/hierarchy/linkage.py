@@ -8,6 +8,7 @@ import numpy as np
 
 from ..jit import Integer, inline, kernel
 from ..tiles.grid import Array
+from .graph import LENGTH, TOTAL, basin_pairs
 
 _NONE = -1
 #: Histograms of one surface differ by about this much.
@@ -32,7 +33,6 @@ class _Graph(NamedTuple):
     totals: Array
     lengths: Array
     lowest: Array  #: the first of the given borders that each has taken in
-    costs: Array
     changed: Array  #: a list of the borders whose costs are out of date
     first_end: Array  #: a linked list of each region's ends...
     next_end: Array
@@ -41,19 +41,26 @@ class _Graph(NamedTuple):
     chained: Array
 
 
-def merge_cheapest(pairs: Array, totals: Array, lengths: Array, looks: Looks | None = None) -> tuple[Array, Array]:
+def average_linkage(borders: Array, basins: int) -> tuple[Array, Array]:
+    """`merge_cheapest` for a region graph in the order of its passes, by the mean along each whole border."""
+    return merge_cheapest(basin_pairs(borders), borders[:, TOTAL], borders[:, LENGTH], basins + 1)
+
+
+def merge_cheapest(
+    pairs: Array, totals: Array, lengths: Array, regions: int, looks: Looks | None = None
+) -> tuple[Array, Array]:
     """Return the first of the given borders in each merge, and the merge's cost, raised to that of any earlier one.
 
     A border costs its total over its length, which is average linkage. With `looks`, which are used up, the totals are
     in multiples of the mean relief.
     """
     ends, count, costs = pairs.astype(np.int32).reshape(-1), len(pairs), totals / lengths
-    degrees = np.bincount(ends)
-    lists = np.full(len(degrees), _NONE, np.int32), np.empty_like(ends), degrees
+    degrees = np.bincount(ends, minlength=regions)
+    lists = np.full(regions, _NONE, np.int32), np.empty_like(ends), degrees
     hashes = np.full(2 << count.bit_length(), _NONE, np.int32), np.empty(count, np.int32)
-    graph = _Graph(ends, totals.copy(), lengths.copy(), np.arange(count), costs, np.arange(count), *lists, *hashes)
+    graph = _Graph(ends, totals.copy(), lengths.copy(), np.arange(count), np.arange(count), *lists, *hashes)
     waiting = np.argsort(costs, kind="stable")[: count if looks is None else 0]
-    kept, paid = np.empty(len(degrees), np.int64), np.empty(len(degrees))
+    kept, paid = np.empty(regions, np.int64), np.empty(regions)
     merges = _merge(graph, looks, waiting, costs[waiting], kept, paid)
     return kept[:merges], np.maximum.accumulate(paid[:merges])
 
@@ -65,8 +72,10 @@ def _bucket(a: int, b: int, buckets: int) -> int:
 
 
 @inline
-def _cost(looks: Looks, a: int, b: int, strength: float) -> float:
-    """The border's strength, times the Hellinger distance of the two regions, times a power of their size."""
+def _cost(looks: Looks | None, a: int, b: int, strength: float) -> float:
+    """The border's strength; with `looks`, times the regions' Hellinger distance and a power of their size."""
+    if looks is None:
+        return strength
     roots, areas, unit, size_power = looks
     shared = 0.0
     for i in range(roots.shape[1]):
@@ -83,7 +92,7 @@ def _merge(graph: _Graph, looks: Looks | None, waiting: Array, waiting_costs: Ar
     Untouched borders wait in order, so only changed ones need the heap. Without `looks`, those are the ones that both
     regions had. With them, all of the new region's change, and of equal costs the lowest border goes first.
     """
-    ends, totals, lengths, lowest, costs, changed, first_end, next_end, degrees, buckets, chained = graph
+    ends, totals, lengths, lowest, changed, first_end, next_end, degrees, buckets, chained = graph
     for end in range(len(ends)):
         next_end[end], first_end[ends[end]] = first_end[ends[end]], end
     for border in range(len(lengths)):
@@ -93,23 +102,22 @@ def _merge(graph: _Graph, looks: Looks | None, waiting: Array, waiting_costs: Ar
     served, count, changes = 0, 0, len(lengths) - len(waiting)
     while changes or served < len(waiting) or len(heap) > 1:
         for i in range(changes):
-            border = key = changed[i]
-            costs[border] = totals[border] / lengths[border]
-            if looks is not None:
-                costs[border] = _cost(looks, ends[2 * border], ends[2 * border + 1], costs[border])
-                key |= lowest[border] << 32
-            heapq.heappush(heap, (costs[border], key))
+            border = changed[i]
+            cost = _cost(looks, ends[2 * border], ends[2 * border + 1], totals[border] / lengths[border])
+            heapq.heappush(heap, (cost, border if looks is None else lowest[border] << 32 | border))
         if served < len(waiting) and (waiting_costs[served], waiting[served]) < heap[0]:
             cost, key = waiting_costs[served], waiting[served]
             served += 1
         else:
             cost, key = heapq.heappop(heap)
         border, changes = key & 0xFFFFFFFF, 0
-        if lengths[border] == 0 or costs[border] != cost:
+        if lengths[border] == 0:
+            continue
+        small, large = ends[2 * border], ends[2 * border + 1]
+        if _cost(looks, small, large, totals[border] / lengths[border]) != cost:  # a later entry stands for it
             continue
         kept[count], paid[count], lengths[border] = lowest[border], cost, 0
         count += 1
-        small, large = ends[2 * border], ends[2 * border + 1]
         if degrees[small] > degrees[large]:
             small, large = large, small
         following = first_end[small]

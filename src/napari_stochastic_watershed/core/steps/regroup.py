@@ -66,7 +66,7 @@ class Regroup(Step):
         mean = partition.relief_sums.sum() / partition.areas.sum()
         totals = borders[:, TOTAL] / (border_one(partition.space, partition.offsets) * (mean or 1.0))
         looks = Looks(np.sqrt(histograms), histograms.sum(axis=1), float(unit), float(self.size_weight))
-        kept, costs = merge_cheapest(ends.reshape(-1, 2), totals, borders[:, LENGTH], looks)
+        kept, costs = merge_cheapest(ends.reshape(-1, 2), totals, borders[:, LENGTH], len(ids), looks)
 
         finer = hierarchy.weights[:below]
         costs = np.append(finer * (costs[0] / (hierarchy.weights[below] or 1.0)), costs)
