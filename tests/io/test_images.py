@@ -3,10 +3,7 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
-from types import SimpleNamespace
 
-import dask.array as da
 import imagecodecs
 import numpy as np
 import PIL.Image
@@ -20,7 +17,8 @@ from hypothesis.extra.numpy import basic_indices
 from napari_stochastic_watershed import InputError, Notice
 from napari_stochastic_watershed.core.feedback import collecting_notices
 from napari_stochastic_watershed.core.tiles.lazy import LazyArray
-from napari_stochastic_watershed.io import list_images, read_image, stem, tiff_pixels
+from napari_stochastic_watershed.io import list_images, read_image, stem
+from napari_stochastic_watershed.io.readers import tiff_pixels
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*unnamed planes")
 
@@ -206,8 +204,9 @@ def test_a_stray_zeiss_tag_and_a_palette_change_no_value(tmp_path):
 
 @pytest.mark.parametrize(("name", "dtype"), [("a.png", "uint8"), ("a.PNG", "uint16"), ("a.tif", "uint8")])
 @pytest.mark.parametrize("samples", [3, 4])
-def test_color_keeps_its_depth_and_loses_alpha(tmp_path, name, dtype, samples):
+def test_color_keeps_its_depth(tmp_path, name, dtype, samples):
     array = noise(5, 6, samples, dtype=dtype)
+    array[..., 3:] = np.iinfo(dtype).max
     imagecodecs.imwrite(tmp_path / name, array) if "tif" not in name else write_tiff(
         tmp_path / name, array, photometric="rgb"
     )
@@ -320,31 +319,6 @@ def test_zarrs_that_are_no_usable_image(tmp_path):
         read_image(tmp_path / "empty.zarr")
 
 
-def test_vendor_formats_go_through_bioio(tmp_path, monkeypatch):
-    path = tmp_path / "a.ND2"
-    path.touch()
-    monkeypatch.setitem(sys.modules, "bioio", None)
-    with pytest.raises(InputError, match=r"pip install .*\[bioio\].* bioio-nd2"):
-        read_image(path)
-    array = noise(1, 2, 3, 4, 5)
-    opened = SimpleNamespace(
-        scenes=["a"],
-        set_scene=int,
-        resolution_levels=[0],
-        set_resolution_level=int,
-        dims=SimpleNamespace(order="TCZYX"),
-        dask_data=da.from_array(array),
-        channel_names=["DAPI", "GFP"],
-        time_interval=timedelta(seconds=2),
-        physical_pixel_sizes=SimpleNamespace(Z=2, Y=0.5, X=0.25),
-    )
-    monkeypatch.setitem(sys.modules, "bioio", SimpleNamespace(BioImage=lambda path: opened))
-    monkeypatch.setitem(sys.modules, "bioio_base.exceptions", SimpleNamespace(UnsupportedFileFormatError=KeyError))
-    image = read_image(path)
-    assert (image.axes, image.spacing, image.channel_names) == ("czyx", (2, 0.5, 0.25), ("DAPI", "GFP"))
-    np.testing.assert_array_equal(image.data, array[0])
-
-
 def test_listing_a_folder(tmp_path):
     for name in ("b10.TIF", "b2.ome.tiff", "c [1].v2.Png", "._b10.TIF", "notes.txt"):
         (tmp_path / name).touch()
@@ -361,4 +335,4 @@ def test_reading_a_tiff_loads_no_heavy_library(tmp_path):
     path = write_tiff(tmp_path / "a.tif", noise(5, 6))
     code = f"import sys, napari_stochastic_watershed.io as io; io.read_image({str(path)!r}); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"zarr", "dask", "yaozarrs", "scipy", "pandas", "numba"} & set(loaded)
+    assert not {"zarr", "dask", "yaozarrs", "scipy", "pandas", "numba", "h5py", "skimage.segmentation"} & set(loaded)

@@ -69,8 +69,10 @@ def test_rows_with_empty_cells_are_skipped_with_a_notice(points):
         ("axis-0,axis-1\n3,7", like((1, 1, 9, 9), "tzyx"), 0, [[0, 3, 7]]),
         ("axis-0,axis-1\n3,7", CALIBRATED, 0, [[3, 7]]),
         ("Area,X,Y\n1,1.500,0.700", CALIBRATED, 0, [[3, 7]]),
-        ("X,Y\n1.400,0.600", CALIBRATED, 0, [[3, 7]]),
+        (" ,X,Y\n1,1.400,0.600", CALIBRATED, 0, [[3, 7]]),
         ("X,Y\n70,30", CALIBRATED, 0, [[30, 70]]),
+        (" ,X,Y\n1,7,3", like((99, 99), "yx", spacing=(1.3, 1.3), unit="µm"), 0, [[3, 7]]),
+        ("x,y\n7.25,3.5", PLANE, 0, [[3.5, 7.25]]),
         ("X (px),Y\n7,3", CALIBRATED, 0, [[3, 7]]),
         ("X [nm],Y [nm]\n1400,600", CALIBRATED, 0, [[3, 7]]),
         ("X,Y\n11.4,0.6", like((9, 9), "yx", spacing=(0.2, 0.2), origin=(0, 10), unit="µm"), 0, [[3, 7]]),
@@ -102,6 +104,16 @@ def test_positions_in_stacks_and_calibrated_images(points, text, image, time, ex
         ("X,Y,Frame\n1,2,0", MOVIE, "counts from 1"),
         ("X,Y\n7,3", CALIBRATED, r"'X \(px\)' or 'X \(µm\)'"),
         ("X,Y\n7.5,3", like((2000, 2000), "yx", spacing=(2, 2)), "may be in pixels"),
+        *[
+            (text, like((99, 99), "yx", spacing=(1.3, 1.3), unit="µm"), "may be in pixels")
+            for text in (
+                "x,y,label\n7.5,3.1,1",
+                "X,Y\n7,3",
+                ",X,Y\n0,7.5,3.1",
+                "area,x,y\n9,7.5,3.1",
+                '"",x,y\n1,7.5,3',
+            )
+        ],
         ("X (um),Y\n7,3", PLANE, "--spacing"),
         *[
             (f"X,Y,label\n1,2,1\n3,4,{label}", PLANE, "line 3: the label")

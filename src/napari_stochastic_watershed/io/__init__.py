@@ -2,7 +2,6 @@
 
 from .atomic import atomic as atomic
 from .atomic import scratch_folder as scratch_folder
-from .images import is_zarr as is_zarr
 from .images import list_images as list_images
 from .images import read_image as read_image
 from .images import stem as stem
@@ -15,3 +14,4 @@ from .outputs import write_strength as write_strength
 from .record import Image as Image
 from .reports import write_overlay as write_overlay
 from .reports import write_table as write_table
+from .zarr_folders import is_zarr as is_zarr

@@ -40,7 +40,7 @@ class Stack(LazyArray):
 def take(data: Any, axis: int, pick: int | slice | None) -> Any:
     """Index one axis by a position or a slice, or insert one by None, without reading lazy data."""
     if isinstance(data, Stack) and axis == 0 and isinstance(pick, int):
-        return data.part(pick)
+        return data.part(range(data.shape[0])[pick])
     if isinstance(data, np.ndarray) or hasattr(data, "dask"):
         return data[(slice(None),) * axis + (pick,)]
     shape, chunks = list(data.shape), list(chunk_shape(data))
@@ -88,4 +88,6 @@ def read_as(data: Any, box: Box, dtype: np.dtype[Any]) -> Array:
         too_wide = values.dtype.itemsize > dtype.itemsize and values.max() > np.iinfo(dtype).max
         if values.dtype.kind == "f" or too_wide or values.min() < 0:
             raise InputError(f"Labels must be integers from 0 to {np.iinfo(dtype).max:,}. Renumber them.")
+        if values.dtype.itemsize == dtype.itemsize and values.dtype.isnative:
+            values = values.view(dtype)
     return np.ascontiguousarray(values, dtype)

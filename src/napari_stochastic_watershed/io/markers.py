@@ -10,10 +10,11 @@ import numpy as np
 from ..core.feedback import InputError
 from ..core.tiles.fields import Box
 from ..core.tiles.grid import LARGEST_LABEL, Array
-from .images import is_image, is_zarr, open_stored, stem, visible_entries
+from .images import folded, is_image, open_stored, stem, visible_entries
 from .lazy import Lazy, boxes, chunk_shape, reshaped
 from .points import Points, read_points
 from .record import Image
+from .zarr_folders import is_zarr
 
 # Fiji's .xls files are text.
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xls")
@@ -28,13 +29,13 @@ def find_markers(source: Path | str, image_path: Path | str) -> Path:
     if not source.is_dir() or is_zarr(source):
         return source
     # Fiji names a table after the image's title, which includes the suffix.
-    wanted = {(start + ending).casefold() for start in (name, Path(image_path).name) for ending in _NAME_ENDINGS}
+    wanted = {folded(start + ending) for start in (name, Path(image_path).name) for ending in _NAME_ENDINGS}
     found = [
         path
         for path in visible_entries(source)
-        if stem(path).casefold() in wanted
+        if folded(stem(path)) in wanted
         and (path.suffix.lower() in TABLE_SUFFIXES or is_image(path))
-        and path.resolve() != Path(image_path).resolve()
+        and not (Path(image_path).exists() and path.samefile(image_path))
     ]
     found = [path for path in found if stem(path).startswith(name)] or found
     if not found:

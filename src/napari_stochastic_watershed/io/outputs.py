@@ -1,6 +1,5 @@
 """Writing labels and strength maps with their image's axes and calibration."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,10 +12,10 @@ from numpy.typing import DTypeLike
 
 from ..core.feedback import InputError
 from .atomic import atomic
-from .images import is_zarr
 from .lazy import BlockMap, take
+from .reading import reading
 from .record import Image
-from .stored import reading
+from .zarr_folders import attributes, is_zarr
 
 PROVENANCE_KEY = "stochastic_watershed"
 
@@ -94,7 +93,7 @@ def read_provenance(path: Path | str) -> str | None:
     """The text stored with an output, from its header alone; None if there is none, or no readable output."""
     with suppress(InputError), reading(path := Path(path)):
         if is_zarr(path):
-            return str(json.loads((path / ".zattrs").read_bytes())[PROVENANCE_KEY]["provenance"])
+            return str(attributes(path)[PROVENANCE_KEY]["provenance"])
         with tifffile.TiffFile(path) as tiff:
             return unquote((tiff.imagej_metadata or {})[PROVENANCE_KEY].removeprefix("v1:"), errors="surrogateescape")
     return None

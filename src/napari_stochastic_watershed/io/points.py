@@ -19,6 +19,8 @@ _NUMBERED = re.compile(r"(?:axis|centroid)-?([0-9])")
 _FIJI_PAIRS = (("x", "y"), ("xm", "ym"))
 _FIJI_ROUNDING = 0.00051
 """Fiji prints three decimals."""
+_LEAST_SHARE_INSIDE = 0.5
+"""With fewer of its points in the image, a table is not in that unit."""
 # heading: the number of the first plane or time point
 _DEPTHS = {"slice": 1, "z": 0}
 _TIMES = {"frame": 1, "t": 0}
@@ -101,7 +103,9 @@ def _fiji_columns(table: Table, image: Image) -> Columns:
     # Fiji measures areas from the corner of the first pixel, and points, which have no area, from its center.
     areas = [parse_number(text) or 0 for text in table.texts("area")] if "area" in table else None
     on_pixels = all(_whole(columns[axis], _FIJI_ROUNDING / pixel_width) for axis in "xy")
-    shift = np.where(np.array(areas) == 0, 0, 0.5) if areas else 0 if on_pixels else 0.5
+    shift = (
+        np.where(np.array(areas) == 0, 0, 0.5) if areas else 0.5 if _has_fijis_columns(table) and not on_pixels else 0
+    )
     columns |= {axis: columns[axis] - shift for axis in "xy"}
     for axis, names in (("z", _DEPTHS), ("t", _TIMES)):
         heading = next(filter(table.__contains__, names), None)
@@ -147,15 +151,22 @@ def _in_pixels(table: Table, written: Columns, unit: str | None, image: Image) -
     whole = all(map(_whole, written.values()))
     usual, other = (pixels, calibrated) if whole else (calibrated, pixels)
     inside, others = (_share_inside(columns, image) for columns, _ in (usual, other))
-    # A spacing with no unit is the user's, which Fiji may or may not have known.
-    either = all(_whole(placed[axis], 1e-6) for axis in "xy") if whole else image.unit is None
-    if others == 1 and inside >= 0.5 and (either or inside < 1):
+    # Fiji's whole numbers are pixels, unless whole pixels give them too. A spacing with no unit is not Fiji's.
+    is_clear = not all(_whole(placed[axis], 1e-6) for axis in "xy") if whole else image.unit is not None
+    is_clear &= _has_fijis_columns(table) and not {"X", "XM"}.isdisjoint(table.spelled) and inside >= others
+    if min(inside, others) >= _LEAST_SHARE_INSIDE and table.rows and not is_clear:
         rename = f"Rename its X column 'X (px)' or 'X ({image.unit or 'µm'})'."
         raise InputError(f"{table.name} may be in pixels or in the image's unit. {rename}")
-    if others == 1 and inside < 1:
+    if others > inside:
         notify(f"{table.name} fits the image only in {'calibrated units' if whole else 'pixels'}, and is read so.")
         return other
     return usual
+
+
+def _has_fijis_columns(table: Table) -> bool:
+    """Rows numbered from 1 under no heading, or measurements by Fiji's names."""
+    is_numbered = not table.headings[0] and all(row[0] != "0" for row in table.rows)
+    return is_numbered or "area" in table or "xm" in table
 
 
 def _share_inside(columns: Columns, image: Image) -> float:

@@ -36,11 +36,13 @@ class Image:
         The pixel's size and the first pixel's center, for each spatial axis in the order of `axes`, in `unit`.
         None where the image is uncalibrated or not shifted.
     rgb
-        The channels are red, green and blue. A fourth one is alpha, and is left out of `data`.
+        The channels are red, green and blue. A fourth one is moved from `data` to `alpha`.
     channel_names
         One for each channel, or none.
     time_step
         The time between frames, in `time_unit`.
+    alpha
+        The opacity, 0 being transparent: an array of `labels_shape`, which may be lazy. None if there is none.
     """
 
     data: Any
@@ -52,6 +54,7 @@ class Image:
     time_step: float | None = None
     time_unit: str | None = None
     origin: tuple[float, ...] | None = None
+    alpha: Any = None
 
     def __post_init__(self) -> None:
         def settle(name: str, value: Any) -> None:
@@ -60,12 +63,15 @@ class Image:
         settle("data", as_array(self.data))
         settle("axes", check_axes(self.axes, self.shape))
         if self.rgb and self.channel_count == 4:
+            settle("alpha", take(self.data, self.axes.index("c"), 3))
             settle("data", take(self.data, self.axes.index("c"), slice(0, 3)))
         if self.rgb and self.channel_count != 3:
             raise InputError(f"An RGB image has 3 channels, or 4 with alpha, but this one has {self.channel_count}.")
         settle("channel_names", RGB_NAMES if self.rgb else tuple(self.channel_names))
         if len(self.channel_names) not in (0, self.channel_count):
             raise InputError(f"There are {len(self.channel_names)} channel names for {self.channel_count} channels.")
+        if self.alpha is not None and tuple(self.alpha.shape) != self.labels_shape:
+            raise InputError(f"The alpha has shape {tuple(self.alpha.shape)}. Give it {self.labels_shape}.")
         grid = Grid.of(self.spatial_shape, self.spacing)
         if self.spacing is not None:
             settle("spacing", grid.spacing)
@@ -124,7 +130,9 @@ class Image:
             return values and tuple(value for own, value in zip(self.spatial_axes, values, strict=True) if own != axis)
 
         data, axes = take(self.data, self.axes.index(axis), index), self.axes.replace(axis, "")
-        return replace(self, data=data, axes=axes, spacing=others(self.spacing), origin=others(self.origin))
+        alpha = None if self.alpha is None else take(self.alpha, self.labels_axes.index(axis), index)
+        spacing, origin = others(self.spacing), others(self.origin)
+        return replace(self, data=data, axes=axes, spacing=spacing, origin=origin, alpha=alpha)
 
     @property
     def channels(self) -> ChannelNames:

@@ -1,70 +1,20 @@
 """What a file says about its pixels, and the rules that settle what it leaves open."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..core.feedback import InputError, notify
-from ..core.tiles.fields import Box
-from ..core.tiles.grid import Array, Spacing
-from .lazy import Lazy
+from ..core.tiles.grid import Spacing
+from .lazy import take
 from .record import SPACE, Image, check_axes
 from .units import length_ratio, unit_symbol
 
 UNKNOWN = "?"
-ROLES = {"T": "t", "C": "c", "S": "c", "Z": "z", "Y": "y", "X": "x"}
-"""Our letters for those of tifffile and other readers."""
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn whatever a library raises on a bad file into an error that names the file."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except (FileNotFoundError, PermissionError) as error:
-        raise InputError(f"{path} cannot be opened ({error.strerror or error}). Check the path.") from error
-    except ImportError as error:
-        raise InputError(f"{path.name} needs a package that is missing ({error}). Install it with pip.") from error
-    except Exception as error:
-        raise damaged(path, str(error) or type(error).__name__) from error
-
-
-def damaged(path: Path, cause: str) -> InputError:
-    return InputError(f"{path.name} is incomplete or damaged ({cause}). Copy or export it again.")
-
-
-def on_disk(path: Path, read: Callable[[Box], Array], shape: Sequence[int], dtype: Any, chunks: Sequence[int]) -> Lazy:
-    """The pixels that `read` gets from a file, which it leaves closed. Its errors come to name the file."""
-    dtype = np.dtype(dtype).newbyteorder("=")
-    return Lazy(partial(_read_unchanged, path.absolute(), _stamp(path), read, dtype), shape, dtype, chunks)
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    return None if path.is_dir() else (path.stat().st_size, path.stat().st_mtime_ns)
-
-
-def _read_unchanged(path: Path, stamp: object, read: Callable[[Box], Array], dtype: Any, box: Box) -> Array:
-    with reading(path):
-        if _stamp(path) != stamp:
-            raise InputError(f"{path.name} changed after it was opened. Open it again once it is complete.")
-        return np.asarray(read(box), dtype)
-
-
-def choose(path: Path, kind: str, index: int | None, count: int) -> int:
-    """Check the number of a resolution level or of a series; with none given, say that there are more."""
-    if index is None and count > 1:
-        notify(f"{path.name} holds {count} images, and only the first is read. Choose another (--series).")
-    if not 0 <= (index or 0) < count:
-        raise InputError(f"{path.name} has no {kind} {index}. Choose one from 0 to {count - 1}.")
-    return index or 0
 
 
 @dataclass
@@ -82,23 +32,40 @@ class Stored:
     time_unit: str | None = None
     doubt: str | None = None
     """Why the axes cannot be trusted without the user's word."""
+    alpha: Any = None
+    """Along the axes but the channel's. An RGB image may instead hold it as a fourth channel."""
+    names_along: dict[int, Sequence[str]] = field(default_factory=dict)
+    """The names along each of the file's axes of channels, by its index."""
+    series_count: int = 1
+    level_count: int = 1
 
     def calibrate(self, axis: str, step: Any, unit: object, origin: float = 0.0) -> None:
-        """Note an axis's step, if it is usable. Lengths are converted to the first unit noted."""
-        if step is None or not 0 < float(step) < math.inf:
+        """Note an axis's step, if it is usable. Lengths are converted to the unit of the first, which must be x."""
+        if step is None or not 0 < (size := abs(float(step))) < math.inf:
             return
-        ratio = 1.0
+        symbol, ratio = unit_symbol(unit), None
         if axis == "t":
-            self.time_unit = unit_symbol(unit)
-        else:
-            self.unit = self.unit or unit_symbol(unit)
-            ratio = length_ratio(unit_symbol(unit), self.unit) or 1.0
-        self.steps[axis], self.origins[axis] = float(step) * ratio, origin * ratio
+            self.time_unit = symbol
+        elif axis == "x":
+            self.unit = symbol
+        elif self.unit and (ratio := length_ratio(symbol, self.unit)) is None and (symbol or size == 1):
+            return  # a unit that cannot be converted, or a placeholder
+        self.steps[axis], self.origins[axis] = size * (ratio or 1), origin * (ratio or 1)
 
     def name_channels(self, names: Sequence[str]) -> None:
-        """Note the channels' names, if there is one for each."""
-        if self.axes.count("c") == 1 and any(names) and len(names) == self.data.shape[self.axes.index("c")]:
-            self.channel_names = tuple(names)
+        """Give these names to the first axis of channels that has none and is as long."""
+        axes = [at for at, axis in enumerate(self.axes) if axis == "c" and self.data.shape[at] == len(names)]
+        if any(names) and (unnamed := [at for at in axes if at not in self.names_along]):
+            self.names_along[unnamed[0]] = names
+
+    def set_alpha_apart(self) -> None:
+        """The last channel is the opacity. If one other is left, the image is gray."""
+        axis = self.axes.index("c")
+        self.alpha = take(self.data, axis, -1)
+        if self.data.shape[axis] == 2:
+            self.data, self.axes = take(self.data, axis, 0), self.axes.replace("c", "")
+        else:
+            self.data = take(self.data, axis, slice(0, -1))
 
     def image(self, axes: str | None = None, spacing: Spacing = None) -> Image:
         """The record, with the user's axes and spacing in place of the file's."""
@@ -117,6 +84,9 @@ class Stored:
         steps = tuple(self.steps.get(source, self.steps.get("x", 1.0)) for source in sources.values())
         same_channels = former.get("c") == "c"
         timed = "t" in axes and "t" in self.steps
+        alpha = self.alpha
+        if alpha is not None and not same_channels:  # It needs the axes that the labels now have.
+            alpha = None if "c" in self.axes else take(alpha, axes.index("c"), 0) if "c" in axes else alpha
         image = Image(
             self.data,
             axes,
@@ -127,6 +97,7 @@ class Stored:
             time_step=self.steps["t"] if timed else None,
             time_unit=self.time_unit if timed else None,
             origin=origin if any(origin) else None,
+            alpha=alpha,
         )
         return image if spacing is None else replace(image, spacing=_for_each_axis(spacing, image))
 

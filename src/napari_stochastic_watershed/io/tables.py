@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.feedback import InputError
 from ..core.tiles.grid import Array
-from .stored import reading
+from .reading import reading
 
 _SEPARATORS = ",;\t| "
 _TITLE_LINES = 200
@@ -25,10 +25,11 @@ _HEADING = re.compile(r"(?P<name>[^(\[]*)(?:[(\[](?P<unit>[^)\]]*)[)\]])?")
 
 @dataclass(frozen=True)
 class Table:
-    """Text cells by column, under names in lower case. `units` holds what follows a name in brackets."""
+    """Text cells by column, under `headings` in lower case. `units` holds what follows a name in brackets."""
 
     name: str
     headings: list[str]
+    spelled: list[str]
     units: dict[str, str]
     rows: list[list[str]]
     lines: list[int]
@@ -90,7 +91,7 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table | No
             below = " ".join(lines[start + 1 : start + 3]).split()
             if is_header(headings) and (separator != " " or (below and parse_number(below[0]) is not None)):
                 units = {heading: unit for heading, (_, unit) in zip(headings, parts, strict=True)}
-                table = Table(path.name, headings, units, [], [])
+                table = Table(path.name, headings, header, units, [], [])
                 _read_rows(table, lines, start + 1, separator, header)
                 return table
     return None

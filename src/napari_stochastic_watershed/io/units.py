@@ -3,19 +3,24 @@
 # symbol: (size in micrometers or seconds, OME-Zarr's name, other spellings)
 _Unit = tuple[float, str, *tuple[str, ...]]
 _LENGTHS: dict[str, _Unit] = {
+    "pm": (1e-6, "picometer"),
     "Å": (1e-4, "angstrom", "å", "\\u00c5"),
     "nm": (1e-3, "nanometer"),
-    "µm": (1.0, "micrometer", "um", "μm", "micron", "micrometre", "\\u00b5m", "\ufffdm"),
+    "µm": (1.0, "micrometer", "um", "μm", "micron", "\\u00b5m", "\ufffdm"),
     "mm": (1e3, "millimeter"),
     "cm": (1e4, "centimeter"),
+    "dm": (1e5, "decimeter"),
     "inch": (25400.0, "inch", "inches"),
     "m": (1e6, "meter"),
 }
 _TIMES: dict[str, _Unit] = {
+    "ns": (1e-9, "nanosecond"),
+    "µs": (1e-6, "microsecond", "us", "μs"),
     "ms": (1e-3, "millisecond", "msec"),
     "s": (1.0, "second", "sec"),
     "min": (60.0, "minute"),
     "h": (3600.0, "hour", "hr"),
+    "d": (86400.0, "day"),
 }
 _UNITS = _LENGTHS | _TIMES
 _SYMBOLS = {name: symbol for symbol, (_, *names) in _UNITS.items() for name in (symbol, *names)}
@@ -24,7 +29,7 @@ _SYMBOLS = {name: symbol for symbol, (_, *names) in _UNITS.items() for name in (
 def unit_symbol(spelling: object) -> str | None:
     """One symbol, such as µm, for all spellings of a unit; None for pixels or no unit. Unknown ones are kept."""
     text = str(spelling or "").strip()
-    word = text.lower()
+    word = text.lower().replace("metre", "meter")
     if word in ("", "px", "pixel", "pixels"):
         return None
     return _SYMBOLS.get(word) or _SYMBOLS.get(word.removesuffix("s"), text)

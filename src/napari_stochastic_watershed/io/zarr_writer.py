@@ -133,4 +133,5 @@ def _attributes(like: Image, factors: list[Array], dtype: np.dtype[Any]) -> dict
     name, method = ("labels", "nearest") if is_labels else ("strength", "maximum")
     named = [{key: value for key, value in axis.items() if value} for axis in axes]
     multiscale = {"version": "0.4", "name": name, "type": method, "axes": named, "datasets": datasets}
-    return {"multiscales": [multiscale]} | ({"image-label": {"version": "0.4"}} if is_labels else {})
+    # No "image-label": readers would look for the labels' image two folders up, and write there.
+    return {"multiscales": [multiscale]}
