@@ -1,8 +1,11 @@
 """What the command shows while it works."""
 
+import logging
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from io import TextIOWrapper
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -19,6 +22,9 @@ class Terminal:
     """Results go to standard output; progress, notices and errors to standard error. File names are never markup."""
 
     def __init__(self) -> None:
+        if isinstance(sys.stdout, TextIOWrapper):  # Redirected on Windows, it has no β for a file's name.
+            sys.stdout.reconfigure(errors="backslashreplace")
+        logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # It calls some sound files corrupt.
         self.console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
         columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
         self.bar = Progress(*columns, console=self.console, transient=True, disable=not self.console.is_terminal)

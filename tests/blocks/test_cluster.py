@@ -1,6 +1,11 @@
 import multiprocessing
 import os
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
+import numba
 import numpy as np
 from distributed import LocalCluster
 from scipy import ndimage
@@ -8,6 +13,7 @@ from typer.testing import CliRunner
 
 import napari_stochastic_watershed as sw
 from napari_stochastic_watershed import io
+from napari_stochastic_watershed.blocks.scheduling import Cluster
 from napari_stochastic_watershed.cli import app
 from napari_stochastic_watershed.core.levels import Regions
 from napari_stochastic_watershed.core.sources import Input
@@ -54,3 +60,18 @@ def test_command_reads_and_writes_through_the_cluster(tmp_path):
     assert result.exit_code == 0, result.output
     expected = sw.Recipe.preset("bright-membranes").replace(level=Regions(count=9)).run(volume)
     np.testing.assert_array_equal(io.read_image(tmp_path / "v_labels.ome.zarr").data[...], expected)
+
+
+def test_threads_do_not_pickle_one_kernel_at_once(monkeypatch):
+    def slowly(uuid4=uuid.uuid4):
+        time.sleep(0.05)
+        return uuid4()
+
+    monkeypatch.setattr("numba.core.dispatcher.uuid", SimpleNamespace(uuid4=slowly))
+    kernel = numba.njit(lambda: 0)
+    options = {"n_workers": 1, "processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as cluster, ThreadPoolExecutor(3) as pool:
+        clusters = [Cluster(cluster.scheduler_address) for _ in range(3)]
+        assert list(pool.map(lambda run: run(lambda item: kernel and item, [7]), clusters)) == [[7]] * 3
+        for each in clusters:
+            each.client.close()

@@ -4,7 +4,9 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,7 @@ from napari_stochastic_watershed.blocks.scratch import Folder
 from napari_stochastic_watershed.cli import app
 from napari_stochastic_watershed.core.feedback import watching
 from napari_stochastic_watershed.core.levels import Regions
+from napari_stochastic_watershed.io.images import open_stored
 from napari_stochastic_watershed.workflow.batch import Batch
 
 COMMAND = [sys.executable, "-c", "from napari_stochastic_watershed.cli import app; app()"]
@@ -198,6 +201,85 @@ def test_rerun_resumes_and_other_results_are_kept(folder):
     assert names(folder / "out") == ["a_labels.tif", "a_recipe.toml"]  # the old table would not match
     segment("--regions 3 --overlay")
     assert (folder / "out/a_overlay.png").exists()
+
+
+def test_a_rerun_that_adds_an_output_replaces_nothing(folder):
+    segment("--table")
+    for name in "a_objects.csv", "a_recipe.toml":
+        (folder / "out" / name).write_text("edited")
+    before = {path: (path.stat().st_ino, path.read_bytes()) for path in (folder / "out").iterdir()}
+    segment("--table --overlay --strength")
+    assert {path: (path.stat().st_ino, path.read_bytes()) for path in before} == before
+    assert len(names(folder / "out")) == 5
+
+
+def run_together(monkeypatch, *runs):
+    """Each (source, recipe) runs in blocks, and none writes its labels before all have blocks on disk."""
+    barrier, write = threading.Barrier(len(runs), timeout=120), io.output_file
+
+    def together(*arguments, **options):
+        barrier.wait()
+        return write(*arguments, **options)
+
+    def one(source, recipe):
+        with sw.using_threads(1):
+            return Batch([Path(source)], Path("out"), recipe, blocks=sw.Blocks(side=16)).run()[0]
+
+    monkeypatch.setattr(io, "output_file", together)
+    with ThreadPoolExecutor(len(runs)) as pool:
+        return list(pool.map(one, *zip(*runs, strict=True)))
+
+
+@pytest.mark.parametrize("sources", [("in/a.tif", "b.zarr"), ("in/a.tif", "in/a.tif"), ("b.zarr", "b.zarr")])
+def test_two_runs_into_one_folder_both_succeed(folder, monkeypatch, sources):
+    io.write_labels("b.zarr", texture(), io.Image(texture(), "yx"))
+    for outcome in run_together(monkeypatch, *((source, EDGES) for source in sources)):
+        assert outcome.status == "done", outcome.message
+        np.testing.assert_array_equal(io.read_image(outcome.labels).data, EDGES.run(texture()))
+    assert len(names(folder / "out")) == 2 * len(set(sources))
+
+
+def test_a_result_that_appears_meanwhile_is_not_replaced(folder, monkeypatch):
+    def after_another_run(*arguments, write=io.output_file, **options):
+        monkeypatch.setattr(io, "output_file", write)
+        Batch([Path("in")], Path("out"), EDGES.replace(level=Regions(count=3))).run()
+        return write(*arguments, **options)
+
+    monkeypatch.setattr(io, "output_file", after_another_run)
+    assert "--overwrite" in segment(code=1)
+    assert tifffile.imread("out/a_labels.tif").max() == 3
+
+
+def test_every_image_in_a_file_is_run(folder):
+    with tifffile.TiffWriter("in/a.tif", ome=True) as file:
+        file.write(texture())
+        file.write(np.stack([texture()] * 2), metadata={"axes": "CYX"})
+        file.write(texture(seed=2))
+    recipe, line = sw.Recipe.preset("bright-membranes"), "segment in --preset bright-membranes --output"
+    assert "Series 1: The image has the channels" in run(f"{line} out", 1)
+    assert names(folder / "out")[::2] == ["a_labels.tif", "a_series2_labels.tif"]
+    assert "a_labels.tif to a_series2_labels.tif" in run(f"{line} all --channel 0")
+    assert "already done" in run(f"{line} all --channel 0")
+    run(f"{line} one --series 2")
+    for path in "all/a_series2_labels.tif", "one/a_labels.tif":
+        np.testing.assert_array_equal(tifffile.imread(path), recipe.run(texture(seed=2)))
+    (folder / "p.csv").write_text("X,Y\n5,5")
+    assert "--series" in run(f"{line} marked --markers p.csv", 1)
+
+
+def test_a_whole_slide_runs_in_blocks(folder, monkeypatch):
+    monkeypatch.setattr("napari_stochastic_watershed.io.readers.tiff_pixels.EAGER_BYTES", 0)
+    y, x = np.indices((192, 256)) % 64 - 32
+    slide = np.where((y**2 + x**2 < 150)[..., None], (90, 60, 150), (235, 200, 220)).astype(np.uint8)
+    options = {"description": "Aperio Image Library\n256x192|AppMag = 20|MPP = 0.4990", "metadata": None}
+    with tifffile.TiffWriter("s.svs") as file:
+        for step, tile in (1, (48, 48)), (8, None), (2, (48, 48)):  # the second is the thumbnail
+            file.write(slide[::step, ::step], tile=tile, compression="jpeg", **options)
+    assert "images" not in run("segment s.svs --output out --preset stained-nuclei --chunks 100")
+    labels = io.read_image("out/s_labels.tif")
+    assert (labels.spacing, labels.unit) == (pytest.approx((0.499, 0.499)), "µm")
+    assert sorted(labels.data[32::64, 32::64].flat) == list(range(1, 13))
+    assert (open_stored(Path("s.svs")).level_count, io.read_image("s.svs", level=1).spacing) == (2, (0.998, 0.998))
 
 
 def test_own_files_in_the_output_folder_are_safe(folder):

@@ -1,5 +1,6 @@
 """Running tasks on a dask.distributed cluster."""
 
+import threading
 import weakref
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -10,6 +11,9 @@ from ..core.tiles.threads import collect, using_threads
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# numba gives a kernel its identity when it is first pickled, and fails if two threads do that at once.
+_pickling = threading.Lock()
+
 
 class Cluster:
     """A connection that lasts as long as this object. The scheduler repeats the tasks of a worker that dies."""
@@ -18,7 +22,8 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise InputError("A cluster needs dask.distributed. Install this package's `cluster` extra.") from None
+            install = 'pip install "napari-stochastic-watershed[cluster]"'
+            raise InputError(f"A cluster needs dask.distributed. Run: {install}") from None
         try:
             self.client = Client(address, set_as_default=False, timeout=10)
         except (OSError, ValueError) as error:
@@ -27,7 +32,8 @@ class Cluster:
 
     def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         # The task carries tables over all basins. As the result of another, it travels once to each worker.
-        shared = self.client.submit(lambda: task, pure=False)
+        with _pickling:
+            shared = self.client.submit(lambda: task, pure=False)
         futures = [self.client.submit(_run, shared, item, pure=False) for item in items]
         try:
             return collect((future.result() for future in futures), len(futures))

@@ -6,9 +6,11 @@ pixel is apart from the inside, which is cut into slabs. Integers are compressed
 
 import shutil
 import tempfile
+import time
 import weakref
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise, product
 from pathlib import Path
@@ -23,6 +25,7 @@ from ..core.tiles.grid import Array
 Slices = list[list[slice]]
 
 _SLAB_PIXELS = 1 << 19
+_WAITS = (0.02, 0.1, 0.4, 1.5)
 _OFFSET = np.dtype("<i8")
 
 
@@ -34,7 +37,8 @@ class Folder:
         where = parent.path if isinstance(parent, Folder) else parent
         if where is not None:
             Path(where).mkdir(parents=True, exist_ok=True)
-        self.path: Path = Path(tempfile.mkdtemp(prefix="stochastic-watershed-", dir=where)).resolve()
+        prefix = "" if isinstance(parent, Folder) else "stochastic-watershed-"  # Windows limits a path's length.
+        self.path: Path = Path(tempfile.mkdtemp(prefix=prefix, dir=where)).resolve()
         weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
     def __getstate__(self) -> dict[str, Path]:
@@ -51,7 +55,7 @@ class Folder:
                 raw: Any = np.ascontiguousarray(values[piece]).reshape(-1).view(np.uint8)
                 sizes.append(file.write(raw.data if values.dtype.kind == "f" else lz4_encode(raw.data)))
             file.write(np.cumsum(sizes, dtype=_OFFSET)[::-1].tobytes())
-        Path(file.name).replace(self.path / str(block))
+        _publish(Path(file.name), self.path / str(block))
 
     def load(self, block: int, bounds: Box, box: Box, out: Array) -> None:
         """Copy the part of the block at `bounds` that lies in `box` to its place in `out`."""
@@ -87,6 +91,17 @@ class DiskField(Field):
             if block in self.folders:
                 self.folders[block].load(block, bounds, box, values)
         return values
+
+
+def _publish(draft: Path, path: Path) -> None:
+    """Windows refuses while a reader maps an earlier copy, which will do, or while a virus scanner holds the draft."""
+    for wait in _WAITS:
+        with suppress(PermissionError):
+            draft.replace(path)
+        if path.exists():
+            return
+        time.sleep(wait)
+    draft.replace(path)
 
 
 def _pieces(bounds: Box) -> Slices:

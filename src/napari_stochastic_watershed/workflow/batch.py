@@ -11,11 +11,13 @@ from typing import Any, Literal
 
 from .. import io
 from ..blocks.driver import Blocks
-from ..core.feedback import InputError, collecting_notices, describe, report, stage
+from ..core.feedback import InputError, collecting_notices, describe, notify, report, stage
 from ..core.settings import renamed
 from ..core.sources import input_names
 from ..core.tiles.grid import Spacing
-from .destinations import Destination, destinations, is_output, provenance_of
+from ..io.images import open_stored
+from ..io.readers.ome_sets import companions
+from .destinations import Destination, destinations, identity, is_output, provenance_of
 from .recipe import AnyRecipe, ColorRecipe, Recipe
 from .series import Series
 from .side_by_side import side_by_side
@@ -24,6 +26,7 @@ from .side_by_side import side_by_side
 _SMALL = 1 << 22
 #: From so many files on, starting processes pays.
 _MANY = 256
+_FAILURES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Reading:
-    """How each file is read: `axes`, `spacing` and `series` as for `read_image`."""
+    """How each file is read: `axes` and `spacing` as for `read_image`. Without a `series`, a batch runs them all."""
 
     axes: str | None = None
     spacing: Spacing = None
@@ -98,13 +101,13 @@ class Batch:
             raise InputError(f"The markers {self.markers} do not exist. Check the path.")
         for name in input_names(self.recipe)[self.markers is not None :]:
             raise InputError(f"The recipe uses the layer or input {name!r}, which the files lack. Give it (--markers).")
-        folder = self.output.resolve()
+        folder = identity(self.output) if self.output.exists() else None
         self.images = [
             path
             for path in io.list_images(self.inputs)
-            if path in self.inputs or path.parent.resolve() != folder or not is_output(path)
+            if path in self.inputs or identity(path.parent) != folder or not is_output(path)
         ]
-        self._protected = {path.resolve() for path in (*self.images, *filter(None, [self.markers]))}
+        self._protected = {identity(path) for path in (*self.images, *filter(None, [self.markers])) if path.exists()}
         self._settings = f"{self.recipe.to_toml()} {self.reading}"
 
     def run(self, on_outcome: Callable[[Outcome], None] = lambda _: None, *, processes: bool = False) -> list[Outcome]:
@@ -143,27 +146,52 @@ class Batch:
             except Exception as error:
                 report(1.0)  # raises again if it was the watcher that stopped the work
                 outcome = Outcome(entry[0], "failed", entry[1]["labels"], describe(error))
-        return outcome and replace(outcome, notices=tuple(notices))
+        return outcome and replace(outcome, notices=() if outcome.status == "skipped" else tuple(notices))
 
     def _write(self, largest: float, path: Path, destination: Destination) -> Outcome | None:
+        reading = self.reading
+        stored = open_stored(path, series=reading.series or 0)
+        count = stored.series_count if reading.series is None else 1
+        if count > 1 and self.markers is not None:
+            raise InputError(f"The file holds {count} images, and markers belong to one. Say which (--series).")
         markers = [] if self.markers is None else [io.find_markers(self.markers, path)]
-        provenance, protected = provenance_of(self._settings, [path, *markers]), self._protected
-        protected = protected | {markers[0].resolve()} if markers else protected
+        provenance = provenance_of(self._settings, [path, *companions(path), *markers])
+        found, failures = [], []
+        for number in range(count):
+            try:
+                image = (open_stored(path, series=number) if number else stored).image(reading.axes, reading.spacing)
+                if math.prod(image.spatial_shape) > largest:
+                    return None  # It resumes in turn.
+                own = f"{provenance} {number}" if number else provenance
+                found.append(self._write_image(image, markers, destination.of_series(number), own))
+            except InputError as error:  # One file often holds images of different kinds.
+                failures.append(f"Series {number}: {error}" if count > 1 else str(error))
+        if count > 1:
+            last = destination.of_series(count - 1)["labels"].name
+            notify(f"It holds {count} images, each with its own results: {destination['labels'].name} to {last}.")
+        if failures:
+            raise InputError(" ".join(failures[:_FAILURES_SHOWN]) + f" In all, {len(failures)} failed." * (count > 1))
+        if set(found) == {None}:
+            return Outcome(path, "skipped", destination["labels"])
+        noun = "classes" if isinstance(self.recipe, ColorRecipe) else "regions"
+        return Outcome(path, "done", destination["labels"], f"{sum(filter(None, found)):,} {noun}")
+
+    def _write_image(
+        self, image: io.Image, markers: list[Path], destination: Destination, provenance: str
+    ) -> int | None:
+        """Write what is missing, and count the objects; None if nothing was."""
         rows = "classes" if isinstance(self.recipe, ColorRecipe) else "objects"
         kinds = {rows if kind == "table" else kind: kind for kind in ("labels", "recipe", *self.extras)}
-        missing = destination.to_write(list(kinds), provenance, overwrite=self.overwrite, inputs=protected)
-        if not missing:
-            return Outcome(path, "skipped", destination["labels"])
-        image = self.reading.open(path)
-        if math.prod(image.spatial_shape) > largest:
+        protected = self._protected | {identity(markers[0])} if markers else self._protected
+        rules: dict[str, Any] = {"overwrite": self.overwrite, "inputs": protected}
+        if not (missing := destination.to_write(list(kinds), provenance, **rules)):
             return None
         inputs = {name: io.read_markers(markers[0], image).at for name in input_names(self.recipe)}
         # Beside the output, since the temporary folder is often small or held in memory.
         with io.scratch_folder(destination["labels"]) as scratch:
             blocks, recipe = replace(self.blocks, scratch=scratch), self.reading.paired(self.recipe, image)
-            count = Series(image, recipe, inputs=inputs, by_plane=self.reading.by_plane, blocks=blocks).write(
+            return Series(image, recipe, inputs=inputs, by_plane=self.reading.by_plane, blocks=blocks).write(
                 provenance=provenance,
-                before_replacing=partial(destination.remove_outdated, provenance, protected),
+                before_replacing=partial(destination.make_way, missing, provenance, **rules),
                 **{kinds[kind]: destination[kind] for kind in missing},
             )
-        return Outcome(path, "done", destination["labels"], f"{count:,} {rows.replace('objects', 'regions')}")

@@ -4,12 +4,13 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..core.feedback import InputError
 from ..io import is_zarr, read_provenance, stem
 from ..io.atomic import remove
+from ..io.images import folded, is_clutter
 
 _LARGEST_HASHED = 1 << 26
 _SUFFIXES = {"recipe": ".toml", "objects": ".csv", "classes": ".csv", "overlay": ".png"}
@@ -28,11 +29,15 @@ class Destination:
         suffix = _SUFFIXES.get(kind, ".ome.zarr" if self.as_zarr else ".tif")
         return self.folder / f"{self.name}_{kind}{suffix}"
 
-    def to_write(self, kinds: Sequence[str], provenance: str, *, overwrite: bool, inputs: set[Path]) -> list[str]:
+    def of_series(self, number: int) -> "Destination":
+        """For the further images in one file."""
+        return replace(self, name=f"{self.name}_series{number}") if number else self
+
+    def to_write(self, kinds: Sequence[str], provenance: str, *, overwrite: bool, inputs: set[object]) -> list[str]:
         """The outputs that this input and these settings have not given yet. Raise if something else is in the way."""
         existing = [self[kind] for kind in kinds if self[kind].exists()]
         for path in existing:
-            if path.resolve() in inputs:
+            if identity(path) in inputs:
                 raise InputError(f"The output {path} would replace an input. Choose another output folder.")
         if overwrite or not existing:
             return list(kinds)
@@ -43,16 +48,23 @@ class Destination:
             )
         return [kind for kind in kinds if self[kind] not in existing]
 
-    def remove_outdated(self, provenance: str, inputs: set[Path]) -> None:
-        """Remove what goes with labels about to be replaced, lest it pass for part of the new result."""
-        if self["labels"].exists() and read_provenance(self["labels"]) not in (None, provenance):
-            for path in map(self.__getitem__, (*_SUFFIXES, "strength")):
-                if path.resolve() not in inputs:
+    def make_way(self, kinds: Sequence[str], provenance: str, *, overwrite: bool, inputs: set[object]) -> None:
+        """Just before new labels appear, remove what would pass for part of their result."""
+        self.to_write(["labels"], provenance, overwrite=overwrite, inputs=inputs)  # Another run may have come between.
+        if overwrite and (former := read_provenance(self["labels"])) != provenance:
+            for path in map(self.__getitem__, (*_SUFFIXES, "strength") if former else set(kinds) - {"labels"}):
+                if path.exists() and identity(path) not in inputs:
                     remove(path)
 
 
+def identity(path: Path) -> object:
+    """Equal for all paths to one file, such as those in another letter case on macOS. Some shares number no files."""
+    status = path.stat()
+    return (status.st_dev, status.st_ino) if status.st_ino else folded(str(path.resolve()))
+
+
 def destinations(images: Sequence[Path], folder: Path) -> list[Destination]:
-    """NAME for NAME.ext; where names collide, even by letter case alone, the least addition that tells them apart."""
+    """NAME for NAME.ext; where names collide on any system, the least addition that tells them apart."""
 
     def candidates(path: Path) -> list[str]:
         name, ending, parent = stem(path), path.suffix.lstrip("."), path.resolve().parent.name
@@ -63,10 +75,8 @@ def destinations(images: Sequence[Path], folder: Path) -> list[Destination]:
     names: dict[int, str] = {}
     for attempt in range(4):
         waiting = {index: options[attempt] for index, options in enumerate(choices) if index not in names}
-        counts = Counter(name.casefold() for name in waiting.values())
-        names |= {
-            i: name for i, name in waiting.items() if counts[name.casefold()] == 1 and name.casefold() not in taken
-        }
+        counts = Counter(folded(name) for name in waiting.values())
+        names |= {i: name for i, name in waiting.items() if counts[folded(name)] == 1 and folded(name) not in taken}
         taken.update(counts)
     return [Destination(folder, names[index], is_zarr(path)) for index, path in enumerate(images)]
 
@@ -86,7 +96,7 @@ def provenance_of(settings: str, files: Iterable[Path]) -> str:
             digest.update(path.read_bytes())
             continue
         for part in sorted(path.rglob("*")) if path.is_dir() else [path]:
-            if part.is_file():
+            if part.is_file() and not is_clutter(part):
                 status = part.stat()
                 digest.update(f"{part.relative_to(path).parts} {status.st_size} {status.st_mtime_ns}".encode())
     return digest.hexdigest()

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor, wait
@@ -14,6 +15,7 @@ from ..core.tiles.threads import thread_count, using_threads
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_MOST_WINDOWS_PROCESSES = 61
 _work_of_this_process: Callable[[Any], Any]
 
 
@@ -41,6 +43,7 @@ def side_by_side(
 
     pool: Executor = ThreadPoolExecutor(workers)
     if processes := processes and workers > 1:
+        workers = min(workers, _MOST_WINDOWS_PROCESSES) if sys.platform == "win32" else workers
         pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_process, (work,))
     try:
         for done, future in enumerate([pool.submit(_in_process if processes else in_thread, item) for item in items]):
