@@ -148,6 +148,20 @@ def test_qptiff_has_named_channels_and_no_thumbnail(tmp_path):
     assert (image.axes, image.channel_names, image.spacing) == ("cyx", ("DAPI", "CD8"), (0.5, 0.5))
 
 
+def test_ndpi(tmp_path, any_size):
+    array, path = noise(16, 24, 3, dtype="uint8"), tmp_path / "a.ndpi"
+    tags = [(271, "s", 0, "Hamamatsu", True), (65420, "I", 1, 1, True), (65421, "f", 1, 20.0, True)]
+    options = {"resolution": (20000, 20000), "resolutionunit": "centimeter", "extratags": tags}
+    classic = write_tiff(path, array, photometric="rgb", compression="jpeg", **options).read_bytes()
+    expected, count = tifffile.imread(path, is_ndpi=False), int.from_bytes(classic[8:10], "little")
+    # NDPI's offsets have 8 bytes, whose upper halves follow the table of tags.
+    table = classic[8 : 10 + 12 * count] + bytes(8 + 4 * count)
+    path.write_bytes(classic[:4] + struct.pack("<Q", len(classic)) + classic[12:] + table)
+    image = read_image(path)
+    assert (image.rgb, image.spacing) == (True, (0.5, 0.5))
+    np.testing.assert_array_equal(image.data[2:], expected[2:])
+
+
 @pytest.mark.parametrize("mode", ["1", "L", "RGB"])
 def test_bmp(tmp_path, mode):
     picture = PIL.Image.fromarray(noise(5, 6, 3, dtype="uint8")).convert(mode)
@@ -201,6 +215,7 @@ def test_mrc(tmp_path):
         (("micrometer", "nanometer", "nanometer"), (2, 500, 500), (2000, 500, 500)),
         (("picometer", "micrometer", "nanometer"), (2e6, 0.5, 500), (2000, 500, 500)),
         (("micrometer", "nanometer", "nanometer"), (-2, 500, 500), (2000, 500, 500)),
+        (("nanometer", None, None), (2000, 500, 500), (2000, 500, 500)),
     ],
 )
 def test_mixed_units_in_a_zarr(tmp_path, units, scale, spacing):

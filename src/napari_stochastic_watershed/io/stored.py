@@ -40,13 +40,13 @@ class Stored:
     level_count: int = 1
 
     def calibrate(self, axis: str, step: Any, unit: object, origin: float = 0.0) -> None:
-        """Note an axis's step, if it is usable. Lengths are converted to the unit of the first, which must be x."""
+        """Note an axis's step, if it is usable. Lengths are converted to the first unit named; x comes first."""
         if step is None or not 0 < (size := abs(float(step))) < math.inf:
             return
         symbol, ratio = unit_symbol(unit), None
         if axis == "t":
             self.time_unit = symbol
-        elif axis == "x":
+        elif axis == "x" or (self.unit is None and self.steps.get("x", 1) != 1):
             self.unit = symbol
         elif self.unit and (ratio := length_ratio(symbol, self.unit)) is None and (symbol or size == 1):
             return  # a unit that cannot be converted, or a placeholder

@@ -48,7 +48,7 @@ def _note_samples(stored: Stored, tiff: Any, series: Any) -> None:
             stored.doubt = f"has {page.samplesperpixel} planes that may be colors (cyx), slices (zyx) or times (tyx)"
         has_alpha = has_alpha and not stored.doubt and _is_opacity(take(stored.data, axis, -1))
     stored.rgb = is_color and (has_alpha or not page.extrasamples)
-    if has_alpha and not is_color and stored.axes == roles(series.axes) and stored.axes.count("c") == 1:
+    if has_alpha and not is_color and POSITION not in stored.axes and stored.axes.count("c") == 1:
         stored.set_alpha_apart()
 
 
