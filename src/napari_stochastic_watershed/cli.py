@@ -39,7 +39,7 @@ MarkerFiles = Annotated[
 ]
 Axes = Annotated[str | None, Option(metavar="TCZYX", help="The role of each axis, in place of the file's.")]
 Spacing = Annotated[str | None, Option(metavar="Z,Y,X", help="The pixel size, in place of the file's.")]
-Series = Annotated[int | None, Option(min=0, metavar="N", help="Which image of a file that holds several, from 0.")]
+Series = Annotated[int | None, Option(min=0, metavar="N", help="Only this image of a file that holds several, from 0.")]
 Memory = Annotated[str | None, Option(metavar="SIZE", help="The memory budget, such as 2GB.  [default: what is free]")]
 Overlay = Annotated[bool, Option("--overlay", help="Also write a picture with the contours.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing results.")]

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import napari_stochastic_watershed as sw
 from napari_stochastic_watershed import io
-from napari_stochastic_watershed.blocks.scheduling import Cluster
+from napari_stochastic_watershed.blocks.cluster import Cluster
 from napari_stochastic_watershed.cli import app
 from napari_stochastic_watershed.core.levels import Regions
 from napari_stochastic_watershed.core.sources import Input
@@ -72,6 +72,6 @@ def test_threads_do_not_pickle_one_kernel_at_once(monkeypatch):
     options = {"n_workers": 1, "processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(**options) as cluster, ThreadPoolExecutor(3) as pool:
         clusters = [Cluster(cluster.scheduler_address) for _ in range(3)]
-        assert list(pool.map(lambda run: run(lambda item: kernel and item, [7]), clusters)) == [[7]] * 3
+        assert list(pool.map(lambda own: own.map(lambda item: kernel and item, [7]), clusters)) == [[7]] * 3
         for each in clusters:
             each.client.close()

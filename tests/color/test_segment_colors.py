@@ -209,10 +209,10 @@ def test_an_empty_mask():
 
 
 @pytest.mark.parametrize("opacity", [255, 128, np.arange(96) * 255 // 95, np.arange(96) // 80 * 255])
-def test_opacity_is_not_a_color(opacity):
+def test_opacity_is_a_mask_and_not_a_color(opacity):
     rgba = np.dstack([NOISY, np.broadcast_to(opacity, TRUTH.shape).astype(np.uint8)])
     with collecting_notices() as notices:
-        assert np.array_equal(labels_of(rgba), labels_of(NOISY))
+        assert np.array_equal(labels_of(rgba), labels_of(NOISY, mask=rgba[..., 3] > 0))
     assert len(notices) == np.ndim(opacity)
 
 
@@ -220,7 +220,7 @@ def test_the_caller_can_say_what_the_last_channel_is():
     image = paint(TRUTH, [[9, 9, 9, 0], [9, 9, 9, 255], [200, 200, 200, 0]])
     assert np.array_equal(labels_of(image, has_alpha=False), TRUTH)
     assert np.array_equal(labels_of(np.moveaxis(image, -1, 0), channel_axis=0), TRUTH)
-    assert segment_colors(image[..., 2:], 2, has_alpha=True).colors.tolist() == [[9], [200]]
+    assert segment_colors(image[..., 2:] | np.uint8([0, 1]), 2, has_alpha=True).colors.tolist() == [[9], [200]]
 
 
 def test_gray_images():

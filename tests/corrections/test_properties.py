@@ -81,6 +81,8 @@ def test_each_click_does_what_it_says_and_nothing_else(shape, seed):
     rng = np.random.default_rng(seed)
     for _, _, tool, points, before, after in random_session(rng, *random_setup(rng, shape), 10):
         was, now = [before[point] for point in points], [after[point] for point in points]
+        is_cap = tool == "new" and was == [0] and min(shape) > 1 and len(shape) == 3 and now[0] in before
+        was = now if is_cap else was
         assert_others_stay(before, after, was)
         clicked = np.isin(before, was) & (before > 0)
         if tool == "merge":

@@ -275,3 +275,25 @@ def test_warming_up_compiles_the_kernels():
     warm_up()
     kernels = applying._claim, tree._grow_markers, runs._paint, sharing._spread
     assert [len(kernel.signatures) for kernel in kernels] == [1, 1, 2, 1]  # 32-bit and 16-bit labels are painted
+
+
+def test_new_on_a_dim_cap_completes_the_object_and_on_a_dim_neighbor_does_not():
+    shape = 60, 40, 40
+    first, second = ball((16, 20, 20), 10, shape), ball((38, 20, 20), 10, shape)
+    image = np.maximum(first * np.where(np.arange(60) < 9, 0.4, 1)[:, None, None], 0.4 * second)
+    scene = scene_of(image)
+    completed = shown(scene, correct(scene, "new", [(7, 20, 20)]))
+    assert len(completed.ids()) == 1
+    assert iou(scene.labels() > 0, first) < iou(completed.labels() > 0, first) > 0.97
+    labels = shown(scene, correct(scene, "new", [(29, 20, 20)])).labels()
+    assert 0 != labels[36, 20, 20] != labels[16, 20, 20]
+
+
+def test_every_tool_on_an_empty_result():
+    scene = scene_of(np.zeros(SHAPE))
+    for tool in "merge", "split", "trim", "delete", "lock", "release":
+        with pytest.raises(InputError, match="There is no"):
+            correct(scene, tool, [(5, 5), (40, 40)])
+    for corrections in correct(scene, "new", [(30, 30)]), detect(scene, [(30, 30)]), scribble(scene, [(30, 30)], [1]):
+        assert shown(scene, corrections).labels()[30, 30] > 0
+    assert next_doubt(scene) is None

@@ -43,9 +43,12 @@ def window(screen):
 
 
 @pytest.fixture
-def viewer(window, caplog):
+def viewer(window, caplog, recovery_folder):
     """A real window, empty. It is shared, since opening one takes longer than most tests."""
     from plugin.driving import pause
+
+    from napari_stochastic_watershed.plugin.controls.window import poster
+    from napari_stochastic_watershed.plugin.model.workspace import Workspace
 
     yield window
     for widget in list(window.window.dock_widgets.values()):
@@ -53,7 +56,16 @@ def viewer(window, caplog):
     window.dims.ndisplay, window.canvas.grid.enabled = 2, False
     window.layers.clear()
     pause(0.01)
+    Workspace.of(window, poster()).recovery.finish()
     assert not [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR]
+
+
+@pytest.fixture(autouse=True)
+def recovery_folder(tmp_path_factory, monkeypatch):
+    """Each test has its own, and none touches the user's."""
+    folder = tmp_path_factory.mktemp("recovery")
+    monkeypatch.setattr("napari_stochastic_watershed.plugin.model.recovery.recovery_folder", lambda: folder)
+    return folder
 
 
 @pytest.fixture

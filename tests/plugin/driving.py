@@ -39,6 +39,7 @@ def settle(widget):
     """Wait for all that the user would wait for."""
     for _ in range(2):
         wait_until(lambda: not any(each.status.busy for each in (widget, *widget.workspace.works)))
+        wait_until(lambda: not widget.workspace.recovery.is_busy)
         QApplication.processEvents()
 
 

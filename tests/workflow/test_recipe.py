@@ -157,3 +157,32 @@ def test_any_edit_of_a_recipe_runs_or_is_explained(data):
     except sw.InputError as error:
         outcome = str(error)
     assert outcome == (20, 20) or outcome.endswith(".")
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("power", [0, 50, 1e300])
+def test_absurd_powers_do_not_overflow(power):
+    recipe = sw.Recipe(object_size=2, steps=[{"kind": "regroup", "size_weight": power}], level=Regions(count=5))
+    assert recipe.run(IMAGE[0]).max() == 5
+
+
+def test_edges_are_smoothed_alike_alone_and_in_a_recipe():
+    image = ndimage.zoom(IMAGE[0], 8)
+    sigma = sw.Pipeline(image).resolve(sw.Recipe()).relief.sigma
+    assert sigma > 2
+    assert np.array_equal(sw.compute_relief(image, "edges"), sw.compute_relief(image, "edges", sigma=sigma))
+
+
+def test_a_color_class_beyond_those_found_is_an_error_and_auto_resolves():
+    image, mask = np.dstack([IMAGE[0] > 0.5] * 3) * 200, {"kind": "color-class", "classes": "auto"}
+    assert sw.Pipeline(image, channel_axis=-1).resolve(sw.Recipe(mask=mask | {"index": 2})).mask.classes == 2
+    with pytest.raises(sw.InputError, match="class"):
+        sw.Recipe(mask=mask | {"index": 5}).run(image, channel_axis=-1)
+
+
+def test_an_input_that_is_edited_in_place_counts():
+    mask, recipe = np.ones((60, 70), bool), sw.Recipe(mask=Input(name="mask"))
+    pipeline = sw.Pipeline(IMAGE[0], inputs={"mask": mask})
+    assert pipeline.run(recipe).all()
+    mask[:30] = False
+    assert np.array_equal(pipeline.run(recipe) > 0, mask)

@@ -54,4 +54,5 @@ def write_work(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     target = Path(path if path.lower().endswith(SUFFIX) else path + SUFFIX)
     snapshot = saving(work, data if isinstance(data, np.ndarray) else None)
     work.runner.call(lambda: snapshot().save(target))
+    work.mark_saved(work.corrections)
     return [str(target)]

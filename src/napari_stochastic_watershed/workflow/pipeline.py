@@ -12,9 +12,10 @@ from ..core.channel_names import ChannelNames
 from ..core.context import Context
 from ..core.feedback import InputError
 from ..core.hierarchy.build import BYTES_PER_PIXEL
+from ..core.intensity.opacity import image_channels
 from ..core.points import Markers
 from ..core.sources import Input
-from ..core.tiles.fields import Field, channel_fields
+from ..core.tiles.fields import Field
 from ..core.tiles.grid import Grid, Spacing, as_array, spatial_shape
 from ..core.tiles.space import Space
 
@@ -36,6 +37,7 @@ class Pipeline:
     """For one thread at a time. A lazy image runs in blocks.
 
     `inputs` holds the arrays, or `Markers`, that `Input` sources name. They may be replaced or edited at any time.
+    Pixels are outside the mask where `opacity` is 0: by default the last of four trailing channels, if it looks so.
     """
 
     def __init__(
@@ -47,13 +49,19 @@ class Pipeline:
         channel_names: Sequence[str] = (),
         inputs: Mapping[str, Any] | None = None,
         blocks: Blocks | None = None,
+        opacity: Any = "auto",
     ) -> None:
         self.image, self.channel_axis, self.inputs = as_array(image), channel_axis, dict(inputs or {})
         self.grid = Grid.of(spatial_shape(self.image.shape, channel_axis), spacing)
         in_memory = blocks is None and isinstance(self.image, np.ndarray)
         self.space = Space(self.grid) if in_memory else BlockSpace(self.grid, blocks or Blocks())
         self.space.require_pixels(BYTES_PER_PIXEL)
-        self.channels = channel_fields(self.image, self.grid, channel_axis)
+        self.channels = image_channels(
+            self.image,
+            self.space,
+            channel_axis,
+            None if len(channel_names) == 4 and isinstance(opacity, str) else opacity,
+        )
         self.names = ChannelNames(channel_names or [""] * len(self.channels))
         if len(self.names) != len(self.channels):
             raise InputError(f"There are {len(self.names)} channel names for {len(self.channels)} channels.")

@@ -11,7 +11,7 @@ from ..core.color.classes import ColorClass, ColorClasses
 from ..core.color.result import ColorSegmentation
 from ..core.context import ChannelName, Context, Source
 from ..core.feedback import InputError, stage
-from ..core.hierarchy.build import DISSIMILARITIES, Dissimilarity, find_partition, masked
+from ..core.hierarchy.build import DISSIMILARITIES, Dissimilarity, find_partition
 from ..core.hierarchy.cuts import Cut, PlacedMarkers
 from ..core.hierarchy.hierarchy import Hierarchy
 from ..core.hierarchy.partition import Partition
@@ -23,7 +23,7 @@ from ..core.selection import Keep
 from ..core.settings import Auto, Part, Positive, Settings, parts_of, setting
 from ..core.sources import KEPT_SOURCES, Threshold
 from ..core.steps.chain import Step, run_chain
-from ..core.tiles.fields import Field, UserField
+from ..core.tiles.fields import Field, UserField, masked
 from ..core.tiles.reductions import value_range
 from ..io.atomic import atomic
 from . import recipe_file

@@ -83,11 +83,11 @@ class ImageInfo(Settings):
         return None
 
 
-def fingerprint(data: Any) -> str:
+def fingerprint(data: Any, hashed_whole: int = _HASHED_WHOLE) -> str:
     """A hash of an array's type and values, whatever its byte order or storage. A large one is sampled."""
     shape, dtype = tuple(data.shape), np.dtype(data.dtype).newbyteorder("<")
     boxes = [tuple(slice(None) for _ in shape)]
-    if math.prod(shape) > _HASHED_WHOLE:  # boxes along the diagonal
+    if math.prod(shape) > hashed_whole:  # boxes along the diagonal
         sides = [min(length, 256 if len(shape) < 3 else 64 if len(shape) == 3 else 16) for length in shape]
         corners = [
             [(n - side) * i // (_SAMPLES - 1) for n, side in zip(shape, sides, strict=True)] for i in range(_SAMPLES)
@@ -133,11 +133,23 @@ class SavedWork:
 
     @classmethod
     def of(
-        cls, series: Series, image: ImageInfo, frames: Iterable[int], shown: Mapping[int, Any], view: Mapping[str, Any]
+        cls,
+        series: Series,
+        image: ImageInfo,
+        frames: Iterable[int] | None,
+        shown: Mapping[int, Any],
+        view: Mapping[str, Any],
     ) -> Self:
-        """With these frames and all corrected ones. Where `shown` has a frame's labels, it will give those."""
-        saved, varying = {}, {name: own for name, own in series.inputs.items() if getattr(own, "varies", callable(own))}
-        for number in sorted({*frames, *shown, *(number for number, own in series.corrections.items() if len(own))}):
+        """With these frames and all corrected ones. Where `shown` has a frame's labels, it will give those.
+
+        Without `frames` nothing is computed, and it holds no labels.
+        """
+        saved, varying = (
+            dict[int, FrameWork](),
+            {name: own for name, own in series.inputs.items() if getattr(own, "varies", callable(own))},
+        )
+        saved |= {number: FrameWork(own) for number, own in dict(series.corrections).items() if len(own)}
+        for number in () if frames is None else sorted({*frames, *shown, *saved}):
             scene = series.scene(number, keep=False)
             if number in shown:
                 scene = scene.corrector.show(scene.recipe, holding(scene, np.asarray(shown[number]))[0])

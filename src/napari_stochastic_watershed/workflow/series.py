@@ -175,7 +175,7 @@ class Series:
         with stage("Reading the image"):
             array = array if in_blocks else np.asarray(array)
         options: dict[str, Any] = {"channel_names": image.channel_names, "blocks": blocks if in_blocks else None}
-        return Pipeline(array, spacing=spacing, channel_axis=channel_axis, **options)
+        return Pipeline(array, spacing=spacing, channel_axis=channel_axis, opacity=image.alpha, **options)
 
     def _file(self, path: Path | str, kind: str, space: Space, provenance: str | None) -> Any:
         options: dict[str, Any] = {"provenance": provenance}

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from ..feedback import InputError, notify
+from ..feedback import InputError
+from ..intensity.opacity import looks_like_opacity
 from ..tiles.grid import Array
 
 _SAMPLE = 1 << 15
 _KERNEL_TYPES = (np.uint8, np.uint16, np.float32, np.float64)
-#: Opacity reaches this share of full scale, and in 8 bits is mostly above this one. A fluorophore is mostly dim.
-_OPAQUE, _MOSTLY_OPAQUE = 0.98, 0.4
 
 
 def flat_colors(image: Array, channel_axis: int | None) -> Array:
@@ -20,40 +19,21 @@ def flat_colors(image: Array, channel_axis: int | None) -> Array:
     return colors
 
 
-def drop_alpha(colors: Array, has_alpha: bool | None, channels_last: bool) -> Array:
-    """Leave out the last channel if it is opacity. Unless told, only the fourth of four trailing channels can be."""
+def split_alpha(colors: Array, has_alpha: bool | None, channels_last: bool) -> tuple[Array, Array | None]:
+    """The colors, and the last channel if it is opacity. Unless told, only the fourth of four trailing ones can be."""
     if has_alpha and len(colors) == 1:
         raise InputError("has_alpha is True, but the image has one channel. Leave it out, or name the channel axis.")
     if has_alpha is None:
-        has_alpha = channels_last and len(colors) == 4 and _looks_like_opacity(colors[3])
-    return colors[:-1] if has_alpha else colors
+        stride = 101 if colors.shape[1] > 1 << 20 else 1
+        has_alpha = channels_last and len(colors) == 4 and looks_like_opacity(colors[3][::stride])
+    return (colors[:-1], colors[-1]) if has_alpha else (colors, None)
 
 
-def _looks_like_opacity(channel: Array) -> bool:
-    """Opacity is constant, or reaches its full value and is high where it is not 0."""
-    values = channel[sample_pixels(len(channel), None)]
-    values = values[np.isfinite(values)]
-    if not len(values) or (values.min() == values.max() and np.nanmin(channel) == np.nanmax(channel)):
-        return True
-    full, shown = full_scale(values), values[values > 0]
-    high = _MOSTLY_OPAQUE if values.dtype == np.uint8 else 1.0  # RGBA is rare in other types, so it needs clear signs
-    if values.min() < 0 or values.max() < _OPAQUE * full or np.median(shown) < high * full:
-        return False
-    notify("The fourth channel looks like opacity (RGBA) and was ignored. If it is a color, set has_alpha to False.")
-    return True
-
-
-def full_scale(values: Array) -> float:
-    """The value that stands for white."""
-    if values.dtype.kind == "u":
-        return float(np.iinfo(values.dtype).max)
-    top = float(values.max(initial=0, where=np.isfinite(values)))
-    return next((full for full in (1.0, 255.0, 65535.0) if top <= 1.5 * full), top)
-
-
-def usable_pixels(colors: Array, mask: Array | None) -> Array | None:
-    """The flat mask, less the pixels with NaN or infinity in a channel; None if that leaves all."""
+def usable_pixels(colors: Array, mask: Array | None, alpha: Array | None) -> Array | None:
+    """The flat mask, less what is transparent, NaN or infinite; None if that leaves all."""
     inside = None if mask is None else np.nan_to_num(mask).astype(bool).reshape(-1)
+    if alpha is not None and alpha.any():  # some programs write 0 for no opacity at all
+        inside = alpha > 0 if inside is None else inside & (alpha > 0)
     if colors.dtype.kind == "f" and not np.isfinite(colors).all():
         finite = np.logical_and.reduce([np.isfinite(channel) for channel in colors])
         inside = finite if inside is None else inside & finite

@@ -7,12 +7,13 @@ import numpy as np
 
 from ..feedback import InputError, notify, stage
 from ..filters.gaussian import gradient_field, smooth_field, smooth_within
+from ..intensity.opacity import full_scale
 from ..jit import kernel
 from ..tiles.fields import ArrayField, whole
 from ..tiles.grid import Array, Grid
 from ..tiles.space import Space
 from ..tiles.threads import map_slices
-from .pixels import beside, full_scale, sample_pixels
+from .pixels import beside, sample_pixels
 
 ColorSpace: TypeAlias = Literal["rgb", "lab", "hed"]
 

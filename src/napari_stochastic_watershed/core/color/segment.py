@@ -16,7 +16,7 @@ from ..tiles.space import Space
 from .centers import class_means, nearest
 from .growth import OUTSIDE, grow
 from .methods import Seeding, seed_as_printed, seed_robustly
-from .pixels import drop_alpha, flat_colors, usable_pixels
+from .pixels import flat_colors, split_alpha, usable_pixels
 from .planes import ColorSpace, Planes, make_planes
 from .polish import polish
 from .result import ColorSegmentation
@@ -71,8 +71,8 @@ def segment_colors(
         The smoothing under which seeds are found, in the units of the spacing. "auto" follows the noise, and is 0 for
         the paper's method.
     has_alpha : bool, optional
-        Whether the last channel is opacity, to be ignored. By default the fourth of four trailing channels is, if it
-        looks like opacity.
+        Whether the last channel is opacity. By default the fourth of four trailing channels is, if it looks so.
+        Transparent pixels are outside the mask.
 
     Examples
     --------
@@ -99,8 +99,8 @@ def segment_colors(
 
     with stage("Reading colors"):
         colors = flat_colors(np.asarray(image), channel_axis)
-        colors = drop_alpha(colors, has_alpha, channels_last=channel_axis in (-1, len(image.shape) - 1))
-        inside = usable_pixels(colors, mask and mask.read(whole(grid.extent)))
+        colors, alpha_channel = split_alpha(colors, has_alpha, channels_last=channel_axis in (-1, len(image.shape) - 1))
+        inside = usable_pixels(colors, mask and mask.read(whole(grid.extent)), alpha_channel)
         if inside is not None and not inside.any():
             notify("No pixel was labeled: the mask is empty, or the image holds only NaN.")
             return _empty(grid, len(colors), inside)

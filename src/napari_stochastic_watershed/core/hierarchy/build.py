@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from ..feedback import InputError, stage
-from ..tiles.fields import Field, MappedField, UserField, channel_fields
+from ..tiles.fields import Field, MappedField, UserField, channel_fields, masked
 from ..tiles.grid import Array, Grid, Spacing, as_array
 from ..tiles.reductions import Range, rescaled, value_range
 from ..tiles.space import Space
@@ -85,14 +85,6 @@ def build_hierarchy(
     held, heights, unit = _hold_relief(space, relief, inside)
     partition = find_partition(space, held, heights, connectivity, unit=unit, given=given)
     return link_partition(partition, dissimilarity, colors)
-
-
-def masked(relief: Field, inside: Field) -> Field:
-    """The relief with NaN outside the mask."""
-    outside = np.float32("nan")
-    return MappedField(
-        lambda values, mask: np.where(abs(mask) > 0, values, outside), relief, inside, dtype=relief.dtype
-    )
 
 
 def _hold_relief(space: Space, relief: Any, inside: Field | None) -> tuple[Callable[[], Field], Range, float]:

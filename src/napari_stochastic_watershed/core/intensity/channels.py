@@ -62,8 +62,8 @@ class Intensity:
 
     @property
     def is_color(self) -> bool:
-        """Whether the channels can be red, green and blue, with or without alpha."""
-        return len(self.channels) in (3, 4)
+        """Whether the channels can be red, green and blue."""
+        return len(self.channels) == 3
 
     def stain(self) -> "Intensity":
         """The optical density of a blue or purple nuclear stain; in an image without colors, the darkness."""

@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Literal, Self
 from ..context import Context
 from ..feedback import InputError, stage
 from ..hierarchy.build import BYTES_PER_PIXEL
+from ..intensity.opacity import image_channels
 from ..settings import Amount, Auto, Part, setting
-from ..tiles.fields import Field, channel_fields
+from ..tiles.fields import Field
 from ..tiles.grid import Array, Grid, Spacing, as_array, spatial_shape
 from ..tiles.space import Space
 
@@ -76,6 +77,6 @@ def compute_relief(
     space = Space(Grid.of(spatial_shape(image.shape, channel_axis), spacing))
     space.require_pixels(BYTES_PER_PIXEL)
     with stage("Computing the relief"):
-        context = Context(space, channel_fields(image, space.grid, channel_axis))
+        context = Context(space, image_channels(image, space, channel_axis))
         context = replace(context, object_size=relief.object_size(context))
         return space.result(relief.resolve(context).compute(context))

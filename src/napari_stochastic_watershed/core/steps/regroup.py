@@ -27,6 +27,8 @@ from .chain import Step
 _PIECES_PER_OBJECT, _FEWEST_PIECES, _MOST_PIECES = 12, 200, 4000
 #: In histograms, hues reach this far from gray, as a share of the range of brightness.
 _HUE_REACH = 0.16
+#: At this power, size alone decides already. A greater one would overflow.
+_GREATEST_POWER = 8.0
 
 
 class Regroup(Step):
@@ -65,7 +67,7 @@ class Regroup(Step):
 
         mean = partition.relief_sums.sum() / partition.areas.sum()
         totals = borders[:, TOTAL] / (border_one(partition.space, partition.offsets) * (mean or 1.0))
-        looks = Looks(np.sqrt(histograms), histograms.sum(axis=1), float(unit), float(self.size_weight))
+        looks = Looks(np.sqrt(histograms), histograms.sum(axis=1), float(unit), min(self.size_weight, _GREATEST_POWER))
         kept, costs = merge_cheapest(ends.reshape(-1, 2), totals, borders[:, LENGTH], len(ids), looks)
 
         finer = hierarchy.weights[:below]

@@ -181,3 +181,11 @@ def box_around(positions: Array, extent: Triple) -> Box:
 def within(positions: Array, box: Box, extent: Triple) -> tuple[Array, ...]:
     """Flat positions as an index into the array of a box that holds them."""
     return tuple(at - side.start for at, side in zip(np.unravel_index(positions, extent), box, strict=True))
+
+
+def masked(relief: Field, inside: Field) -> Field:
+    """The relief with NaN outside the mask."""
+    outside = np.float32("nan")
+    return MappedField(
+        lambda values, mask: np.where(abs(mask) > 0, values, outside), relief, inside, dtype=relief.dtype
+    )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from napari.components import ViewerModel
 from napari.layers import Image
 
 from ... import io
@@ -18,8 +19,8 @@ from ...io.record import RGB_NAMES, SPACE
 from ...io.stored import UNKNOWN
 from ...workflow.recipe import ColorRecipe, Recipe
 from ...workflow.series import Series, exceeds_memory
-from .placement import Placement
-from .roles import FRAMES, check_roles, layer_shape
+from .placement import Placement, world_units
+from .roles import CHANNEL, FRAMES, check_roles, layer_shape
 
 _FRAME_COLUMNS = {"t": "time", "p": "plane"}
 #: A recipe's peak, the two sets of basins that a pipeline remembers, and the layers.
@@ -50,6 +51,14 @@ class LayerChoice:
             count = layer_shape(self.layer)[self.roles.index("c")]
             return ChannelNames(self.named if len(set(self.named) - {""}) == count else [""] * count)
         return ChannelNames(RGB_NAMES if self.layer.rgb else [layer.name for layer in self.channels])
+
+    @property
+    def file_channels(self) -> dict[str, int | str]:
+        """From the layers' names to what their file calls them, if they are its channels and nobody renamed them."""
+        known = [(layer.name, *layer.metadata.get(CHANNEL, (None, None))) for layer in self.channels]
+        names = {name: own for name, given, own in known if given and name.startswith(given)}
+        is_whole = all(own == at or isinstance(own, str) for at, own in enumerate(names.values()))
+        return names if is_whole and len(set(names.values())) == len(known) > 1 else {}
 
 
 class LayerImage:
@@ -117,6 +126,11 @@ class LayerImage:
         full[:, self.space_axes] = np.reshape(pixels, (-1, len(self.space_axes)))
         return full
 
+    def show_frame(self, viewer: ViewerModel, frame: int) -> None:
+        corner = self.placement.to_world(self.in_result(frame, [[0] * len(self.space_axes)]), world_units(viewer))[0]
+        for axis in self.frame_axes:
+            viewer.dims.set_point(viewer.dims.ndim - len(self.shape) + axis, corner[axis])
+
     def _in_own_unit(self, pixels: Array) -> Array:
         return self.placement.to_world(pixels, [self.placement.units[self.space_axes[-1]]] * len(self.shape))
 
@@ -134,13 +148,14 @@ class LayerImage:
             options = {"time_step": float(abs(placement.scale[times[0]])), "time_unit": placement.unit(times[0])}
         spacing, unit = placement.spacing(spatial), placement.unit(spatial[-1])
         origin = self._in_own_unit(np.zeros(len(self.shape)))[spatial]
+        names: list[Any] = [*self.choice.file_channels.values()] or [*self.channel_names]
         return io.Image(
             Stack(data, math.prod(self.shape[axis] for axis in times)) if times else data(0),
             "t" * bool(times) + axes,
             spacing if unit or set(spacing) != {1} else None,
             unit,
             rgb=rgb,
-            channel_names=self.channel_names if any(self.channel_names) else (),
+            channel_names=tuple(names) if any(names) and all(isinstance(name, str) for name in names) else (),
             origin=tuple(origin) if origin.any() else None,
             **options,
         )

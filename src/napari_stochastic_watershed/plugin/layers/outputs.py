@@ -144,9 +144,11 @@ class LabelsOutput(Output):
         if table is not None:
             features = pd.DataFrame(table).rename(columns={"label": "index"})
             self.layer.features = (
-                features.join(self._annotations[frame], on="index") if frame in self._annotations else features
+                features.join(self._annotations[frame], on="index", rsuffix="_mine")
+                if frame in self._annotations
+                else features
             )
-        elif len(features):
+        elif len(features.columns):
             self.layer.features = None
 
     def hand_over(self) -> None:

@@ -1,5 +1,7 @@
 """The roles of a layer's axes, and which layers are channels of one image."""
 
+from typing import Any
+
 import numpy as np
 from napari.layers import Image
 
@@ -10,6 +12,8 @@ from .placement import Placement
 
 #: Each index along these is segmented alone: time points, and planes taken one by one.
 FRAMES = "tp"
+#: In the metadata of our reader's layers: the image in the file; the layer's first name, and the channel's in the file.
+SERIES, CHANNEL = "stochastic_watershed_series", "stochastic_watershed_channel"
 
 #: In pixels, the side of the part that tells a light image from a dark one; and the least share of white that is light.
 _LOOKED_AT, _LIGHT = 1024, 0.35
@@ -33,7 +37,12 @@ def guess_roles(layer: Image) -> str:
             roles["".join(roles).rindex(UNKNOWN)] = role
     for axis in reversed(range(layer.ndim)):
         # napari gives one unit to all axes when it is asked to, so a unit of length tells only for a lone third axis.
-        is_depth = layer.units[axis].is_compatible_with("m") and layer.ndim == 3 and layer.scale[axis] != 1
+        is_depth = (
+            layer.axis_labels[axis] != UNKNOWN
+            and layer.units[axis].is_compatible_with("m")
+            and layer.ndim == 3
+            and layer.scale[axis] != 1
+        )
         if roles[axis] == UNKNOWN and (is_depth or layer_shape(layer)[axis] == 1):
             roles[axis] = "t" if "z" in roles or axis < layer.ndim - 3 else "z"
     return "".join(roles)
@@ -73,7 +82,11 @@ def possible_channels(layer: Image, roles: str, images: list[Image]) -> list[Ima
 
 def composite(layer: Image, possible: list[Image]) -> tuple[Image, ...]:
     """Those from the layer's own file, or else those that napari blends with it into one picture."""
-    if layer.source.path and len(same := [other for other in possible if other.source.path == layer.source.path]) > 1:
+    if layer.source.path and len(same := [other for other in possible if _origin(other) == _origin(layer)]) > 1:
         return tuple(same)
     pictures = np.cumsum([other.blending != "additive" for other in possible])
     return tuple(other for other, own in zip(possible, pictures, strict=True) if own == pictures[possible.index(layer)])
+
+
+def _origin(layer: Image) -> tuple[Any, Any]:
+    return layer.source.path, layer.metadata.get(SERIES)

@@ -17,6 +17,11 @@ def channel_values(choice: LayerChoice) -> list[int | str]:
     return [name if name and not choice.layer.rgb else index for index, name in enumerate(choice.channel_names)]
 
 
+def layers_by_channel(choice: LayerChoice) -> dict[Any, int | str]:
+    """From an index, or a name in the file, to the name that the dock uses."""
+    return dict(enumerate(channel_values(choice))) | {own: name for name, own in choice.file_channels.items()}
+
+
 def named_channels(recipe: BaseRecipe) -> list[Any]:
     values = (getattr(part, name) for part in parts_of(recipe) for name in part.named("channel"))
     return [value for value in dict.fromkeys(values) if value is not None]
@@ -25,7 +30,7 @@ def named_channels(recipe: BaseRecipe) -> list[Any]:
 def on_choice(recipe: Any, choice: LayerChoice, *, all_together: bool = False) -> Any:
     """For a layer that was just chosen. Unless `all_together`, none starts with the mean of its channels."""
     values = channel_values(choice)
-    recipe = renamed(recipe, dict(enumerate(values)), "channel")
+    recipe = renamed(recipe, layers_by_channel(choice), "channel")
     if isinstance(recipe, ColorRecipe) or (recipe.channel is None and len(values) > 1 and all_together):
         return recipe
     if not choice.has_own_channels:
@@ -41,9 +46,9 @@ def with_named_layers(choice: LayerChoice, recipe: BaseRecipe, images: list[Any]
 
 
 def portable(recipe: Any, choice: LayerChoice | None) -> Any:
-    """The name of a layer that is the only channel would mean nothing elsewhere."""
+    """With channels named as in their file. The name of a layer that is the only one would mean nothing elsewhere."""
     if choice is None or len(choice.channel_names) > 1:
-        return recipe
+        return renamed(recipe, names, "channel") if choice and (names := choice.file_channels) else recipe
     (name,) = channel_values(choice)
     return renamed(recipe.replace(channel=None) if isinstance(recipe, Recipe) else recipe, {name: 0}, "channel")
 

@@ -11,6 +11,7 @@ from napari.components import ViewerModel
 from napari.layers import Image
 
 from ...core.feedback import InputError, stage
+from ...workflow.corrections.state import Corrections
 from ...workflow.saved_work import ImageInfo, SavedWork
 from ...workflow.series import Series
 from ..layers.image import LayerChoice, LayerImage
@@ -20,8 +21,11 @@ from .channels import first_choice
 from .work import Work
 
 
-def saving(work: Work, shown: Any = None) -> Callable[[], SavedWork]:
-    """A snapshot for the runner: the frames that are shown or corrected. `shown` is labels that it must give."""
+def saving(work: Work, shown: Any = None, *, light: bool = False) -> Callable[[], SavedWork]:
+    """A snapshot for the runner: the frames that are shown or corrected. `shown` is labels that it must give.
+
+    A `light` one has no labels, and so needs none of the work's cache.
+    """
     source, series, in_view, choice = work.source, work.series(), work.frame, work.source.choice
     layer, frames = choice.layer, {in_view, *work.outputs.filled}
     view = {
@@ -40,7 +44,9 @@ def saving(work: Work, shown: Any = None) -> Callable[[], SavedWork]:
     def snapshot() -> SavedWork:
         wanted = {frame: shown[source.index(frame)] for frame in range(len(series))} if shown is not None else {}
         wanted = {frame: labels for frame, labels in wanted.items() if frame in frames or np.any(labels)}
-        return SavedWork.of(series, ImageInfo.of(series.frame(in_view), **about), frames, wanted, view)
+        return SavedWork.of(
+            series, ImageInfo.of(series.frame(in_view), **about), None if light else frames, wanted, view
+        )
 
     return snapshot
 
@@ -91,5 +97,15 @@ def save(work: Work, kind: str, path: Path) -> None:
         raise InputError("There is no result to save yet. Press the dock's main button first.")
     series, snapshot = work.series(), saving(work)
     write = (lambda: snapshot().save(path)) if kind == "work" else partial(series.write, **cast(Any, {kind: path}))
-    work.runner.submit(write, lambda _: work.status.say(f"Saved {path.name}."), work.status, lasting=True)
+
+    def written() -> dict[int, Corrections]:
+        write()
+        return dict(series.corrections)
+
+    def done(corrections: dict[int, Corrections]) -> None:
+        if kind == "work":
+            work.mark_saved(corrections)
+        work.status.say(f"Saved {path.name}.")
+
+    work.runner.submit(written, done, work.status, lasting=True)
     return work.refresh()  # after a cancel, the layers must come to agree with the file

@@ -2,7 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -25,7 +25,7 @@ from ...core.tiles.grid import Array
 from ...io.stored import UNKNOWN
 from ...workflow.corrections.painting import paint
 from ...workflow.corrections.scene import Scene
-from ...workflow.corrections.state import Corrections
+from ...workflow.corrections.state import Corrections, Edits
 from ...workflow.recipe import Recipe
 from ...workflow.series import Series
 from ...workflow.units import unit_of, with_unit
@@ -78,6 +78,7 @@ class Work:
         self._strokes, self._again, self._images = 0, False, WeakSet(user_images(viewer))
         #: For the successor of a result that was kept.
         self.starts_on_change: Callable[[], None] | None = None
+        self._saved: set[Edits] = set()
         self._job: Job | None = None
         self._background: list[Job] = []
 
@@ -104,6 +105,14 @@ class Work:
     def resolved(self) -> Any:
         """The recipe with a number for every "auto", if those are known."""
         return self.result and self.result.scene.resolved
+
+    @property
+    def is_unsaved(self) -> bool:
+        return any(len(own) and own.edits not in self._saved for own in list(self.corrections.values()))
+
+    def mark_saved(self, corrections: Mapping[int, Corrections]) -> None:
+        self._saved = {own.edits for own in corrections.values()}
+        self.changed.emit()
 
     def follows(self, other: "Work") -> bool:
         return other is self
@@ -318,7 +327,12 @@ class Work:
                 corrections[frame] = outcome
             return outcome
 
-        self.runner.submit(act, answer, self.status, lasting=True, **options)
+        def done(outcome: Any) -> None:
+            answer(outcome)
+            if not self.is_running:  # no result will tell of it
+                self.changed.emit()
+
+        self.runner.submit(act, done, self.status, lasting=True, **options)
 
     def _fail(self) -> None:
         self._job = None

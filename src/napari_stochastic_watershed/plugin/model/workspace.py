@@ -10,6 +10,7 @@ from napari.utils.events import Event
 from psygnal import Signal
 
 from ..layers.outputs import is_output
+from .recovery import Recovery
 from .reevaluation import Reevaluation
 from .runner import Post, Runner
 from .work import Work
@@ -28,7 +29,7 @@ class Workspace:
         self.runner, self.works = Runner(post), list[Work]()
         #: Results that the user has set aside.
         self.kept = WeakSet[Work]()
-        self._docks = 0
+        self.recovery, self._docks = Recovery(post), 0
         viewer.layers.events.removed.connect(self._layer_removed)
         viewer.layers.events.renamed.connect(self._layer_renamed)
         viewer.layers.events.inserted.connect(self._layer_added)
@@ -54,7 +55,10 @@ class Workspace:
     def start(self, work: Work) -> None:
         work.start()
         work.is_watched = self._docks > 0
-        self.works += [work] * (work not in self.works)
+        if work not in self.works:
+            self.works.append(work)
+            work.changed.connect(partial(self.recovery.keep, weakref.proxy(work)))
+        self.recovery.keep(work)
         self.bring_forward(work)
         self.changed.emit()
 
@@ -81,6 +85,9 @@ class Workspace:
         for work in self.works:
             work.status.abandon()
         self.runner.call(lambda: None)
+        for work in self.works:
+            self.recovery.keep(work)
+        self.recovery.finish()
 
     def _layer_added(self) -> None:
         self.changed.emit()
@@ -100,6 +107,9 @@ class Workspace:
                         child.detach()
                         self.kept.add(child)
                 work.stop()
+                self.recovery.keep(work)
+                if work.correction_count and not lost_image:
+                    work.status.say("Your corrections are kept. The main button brings them back.")
                 if lost_image or work in self.kept:
                     self.works.remove(work)
                 if lost_image:

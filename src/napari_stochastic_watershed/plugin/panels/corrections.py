@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+from magicgui.widgets import Label
 from qtpy.QtWidgets import QSizePolicy
 
 from ...workflow.corrections.state import Corrections
 from ...workflow.corrections.tools import Tool
-from ..controls.basics import button, row, text
+from ..controls.basics import button, row, text, wrapped
 from ..model.editor import Editor
 from ..model.keys import Shortcuts
 from ..model.work import REDO, UNDO, Work
@@ -38,6 +39,8 @@ class CorrectionsPanel(Panel):
     def __init__(self, dock: Dock, more_keys: Mapping[str, Callable[[], None]]) -> None:
         status, self.made, self.hint = dock.status, text(style="count", name="correction_count"), text()
         self.editor: Any = None
+        tip = "A recovery copy is kept for 30 days. To keep the corrections for good, save your work."
+        self.unsaved = Label(name="unsaved", tooltip=wrapped(tip))
         self.tools = {
             tool: button(
                 status, tool.capitalize(), f"{words.hint} Key: {words.key}", partial(self.toggle, tool), name=tool
@@ -59,7 +62,10 @@ class CorrectionsPanel(Panel):
         tools = [*self.tools.values(), row(self.back, self.again)]
         for push in tools:
             push.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        title, review = row(text("Correct", "heading"), self.made, self.forget), row(self.keep, self.join, self.next)
+        title, review = (
+            row(text("Correct", "heading"), self.made, self.unsaved, self.forget),
+            row(self.keep, self.join, self.next),
+        )
         super().__init__(dock, title, row(*tools[:4]), row(*tools[4:]), review, self.hint)
         for push in self.tools.values():
             push.native.setCheckable(True)
@@ -82,6 +88,7 @@ class CorrectionsPanel(Panel):
                 push.value = own == tool
         corrections = work.corrections.get(work.frame, Corrections())
         self.made.value = f"{len(corrections)} correction{'s' * (len(corrections) != 1)}" * bool(corrections)
+        self.unsaved.value = "not saved" * work.is_unsaved
         self.back.enabled, self.again.enabled = corrections.can_undo, corrections.can_redo
         self.forget.visible, self.keep.visible, self.join.visible = bool(corrections), bool(doubt), bool(doubt)
         self.next.text = "Skip (G)" if doubt else "Next doubtful contour"

@@ -18,8 +18,8 @@ from ..layers.image import LayerChoice
 from ..layers.origin import FileFacts, file_facts
 from ..layers.outputs import user_images
 from ..layers.placement import calibrate
-from ..layers.roles import layer_shape, possible_channels
-from ..model.channels import channel_values, first_choice, on_choice
+from ..layers.roles import SERIES, layer_shape, possible_channels
+from ..model.channels import first_choice, layers_by_channel, on_choice
 from ..model.work import Work
 from ..panels.dock import Dock
 from ..panels.image import ImagePanel
@@ -44,7 +44,7 @@ class ImageDock(Dock):
             return self.attach(found)
         choice = None if layer is None else first_choice(layer, self.viewer)
         self.attach(self.new_work(self.work.recipe if choice is None else self.carried_to(choice), choice))
-        if layer is not None and layer.source.path:
+        if layer is not None and layer.source.path and SERIES not in layer.metadata:
             ask = partial(file_facts, layer.source.path, layer_shape(layer), rgb=layer.rgb)
             self.workspace.runner.submit(ask, partial(self._learn, self.work), self.status, title="Reading the file")
         return None
@@ -61,12 +61,8 @@ class ImageDock(Dock):
             recipe = with_unit(recipe.replace(object_size="auto"), None)
         if isinstance(recipe.markers, Input) and not is_related:
             recipe = without_markers(recipe)
-        if former is not None and not is_related:  # the next image's channels come in the same order
-            recipe = renamed(
-                recipe,
-                {name: at for at, name in enumerate(former.channel_names) if name not in choice.channel_names},
-                "channel",
-            )
+        if former is not None and not is_related:  # channels go by name; where that fails, the user chooses anew
+            recipe = renamed(recipe, former.file_channels, "channel")
         recipe = on_choice(recipe, choice)
         if isinstance(recipe.markers, Segmented) and len(choice.channel_names) == 1:  # no channel can hold its nuclei
             return without_markers(recipe, own_level(recipe.replace(markers=None)))
@@ -93,7 +89,7 @@ class ImageDock(Dock):
             )
         self.opened, choice = recipe, self.work.choice
         if choice is not None:
-            own = getattr(renamed(recipe, dict(enumerate(channel_values(choice))), "channel"), "channel", None)
+            own = getattr(renamed(recipe, layers_by_channel(choice), "channel"), "channel", None)
             possible = possible_channels(choice.layer, choice.roles, user_images(self.viewer))
             for layer in (layer for layer in possible if layer.name == own and layer is not choice.layer):
                 self.choose(layer)

@@ -1,5 +1,6 @@
 """Segment: from an image to corrected, measured objects, in one dock."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -17,7 +18,6 @@ from ..controls.basics import Section, Switch, button, row
 from ..files import SAVED_IN
 from ..layers.image import LayerChoice, LayerImage
 from ..layers.outputs import user_images
-from ..layers.placement import world_units
 from ..layers.roles import is_bright_field
 from ..model.preview import Preview
 from ..model.runner import Job, Runner, Status
@@ -29,6 +29,7 @@ from ..panels.dock import RecipePanel
 from ..panels.examples import ExamplesPanel
 from ..panels.files import FilesPanel
 from ..panels.level import LevelPanel
+from ..panels.recovery import RecoveryPanel
 from ..panels.subject import SubjectPanel, own_level
 from .image_dock import ImageDock
 
@@ -55,6 +56,7 @@ class SegmentWidget(ImageDock):
         advanced = RecipePanel(self, Recipe, "relief", "mask", "connectivity", "dissimilarity", "steps", "markers")
         self.lay_out(
             self.image_panel,
+            RecoveryPanel(self, self._open_work),
             SubjectPanel(self),
             row(run, self.preview),
             self.corrections,
@@ -73,25 +75,12 @@ class SegmentWidget(ImageDock):
         self._end_preview()
         super().run()
 
-    def open(self, path: str | Path, stand_in: Layer | None = None) -> None:
-        """Use a recipe, or go on with saved work. `stand_in` is the plain labels layer that napari made of that."""
+    def open(self, path: str | Path) -> None:
+        """Use a recipe, or go on with saved work."""
         if Path(path).suffix.lower() == ".toml":
             return super().open(path)
         with self.status.reporting():
-            self.workspace.runner.submit(
-                partial(SavedWork.load, path), partial(self.go_on_with, stand_in=stand_in), self.status
-            )
-        return None
-
-    def go_on_with(self, saved: SavedWork, stand_in: Layer | None = None) -> None:
-        choice = saved_choice(saved, self.viewer, self.work.choice)
-        source = LayerImage(choice)
-        self.workspace.runner.submit(
-            partial(resumed, saved, source),
-            partial(self._resume, saved, source, stand_in),
-            self.status,
-            title="Opening the work",
-        )
+            return self._open_work(Path(path), lambda: self.work.mark_saved(self.work.corrections))
 
     def carried_to(self, choice: LayerChoice) -> Any:
         """Until the user changes it, the recipe follows what the image looks like."""
@@ -128,23 +117,31 @@ class SegmentWidget(ImageDock):
             attempt = layer.unique_id, len(user_images(self.viewer))
             if SAVED_IN in layer.metadata and attempt not in self._tried:
                 self._tried.add(attempt)
-                self.open(layer.metadata[SAVED_IN], layer)
+                with self.status.reporting():
+                    self._open_work(Path(layer.metadata[SAVED_IN]), partial(self._replace, layer))
 
-    def _resume(self, saved: SavedWork, source: LayerImage, stand_in: Layer | None, found: tuple[Series, int]) -> None:
-        (series, frame), choice = found, source.choice
-        if choice.layer not in self.viewer.layers:
-            return
+    def _open_work(self, path: Path, then: Callable[[], None]) -> None:
+        submit = partial(self.workspace.runner.submit, status=self.status, title="Opening the work")
+
+        def find_image(saved: SavedWork) -> None:
+            source = LayerImage(saved_choice(saved, self.viewer, self.work.choice))
+            submit(partial(resumed, saved, source), partial(go_on, source, bool(saved.view.get("all_frames"))))
+
+        def go_on(source: LayerImage, all_frames: bool, found: tuple[Series, int]) -> None:
+            if source.choice.layer in self.viewer.layers:
+                self.choose(source.choice.layer)
+                source.show_frame(self.viewer, found[1])
+                self.work.take_over(source.choice, found[0])
+                self.work.all_frames = all_frames
+                self.workspace.start(self.work)
+                then()
+
+        submit(partial(SavedWork.load, path), find_image)
+
+    def _replace(self, stand_in: Layer) -> None:
+        self.work.mark_saved(self.work.corrections)
         if stand_in in self.viewer.layers:
             self.viewer.layers.remove(stand_in)
-        self.choose(choice.layer)
-        corner = source.placement.to_world(
-            source.in_result(frame, [[0] * len(source.space_axes)]), world_units(self.viewer)
-        )
-        for axis in source.frame_axes:
-            self.viewer.dims.set_point(self.viewer.dims.ndim - len(source.shape) + axis, corner[0, axis])
-        self.work.take_over(choice, series)
-        self.work.all_frames = bool(saved.view.get("all_frames"))
-        self.workspace.start(self.work)
 
     def _toggle_preview(self) -> None:
         if self._preview is not None:

@@ -94,8 +94,9 @@ def apply_marks(
     sizes, locked = np.bincount(parts, areas[rest]), np.bincount(parts, layout.locked[rest])
     table[rest[((locked > _RIM * sizes) | (sizes - locked < min_pixels))[parts]]] = 0
 
+    span = max(hierarchy.max_regions, 1)
     piece_labels, freed_labels = layout.labels[layout.piece_marks], base.table[layout.basins[freed]]
-    table, patched, piece_labels[freed] = _avoiding(reserved, hierarchy.max_regions, ids, table, patched, freed_labels)
+    table, patched, piece_labels[freed] = _avoiding(reserved, span, ids, table, patched, freed_labels)
     grown = np.flatnonzero(owners > 0)
     table[grown] = layout.labels[owners[grown] - 1]
     hidden = layout.covered == areas

@@ -16,6 +16,10 @@ _SURROUNDINGS = 1.2
 _SMOOTHING, _MOST_SMOOTHING = 20, 1.5
 #: The percentile of what is known to be in the object, above which no edge can be its outline.
 _DIMMEST = 10
+#: In typical diameters: how far a cap reaches from its object, and how far on the image must have faded.
+_CAP, _BEYOND_CAP = 0.2, 0.3
+#: A cap ends at this share of the clicked brightness.
+_RIM = 0.8
 
 
 def outline(scene: Scene, positions: Array, beside: Array) -> tuple[Box, Array]:
@@ -55,6 +59,31 @@ def completion(scene: Scene, label: int, position: int, area: int) -> tuple[Box,
     return (box, added) if is_fragment else None
 
 
+def dim_cap(scene: Scene, position: int) -> tuple[int, Box, Array] | None:
+    """The object whose dim top or bottom lies at a flat position, with that cap. A missed neighbor would go further."""
+    from scipy import ndimage
+
+    if scene.grid.ndim < 3:
+        return None
+    box = _surroundings(scene, np.array([position]))
+    shown, (z, y, x) = scene.cut.read(box), np.ravel(within(np.array([position]), box, scene.grid.extent))
+    reach, beyond = (scene.reach(share * scene.object_size)[0] for share in (_CAP, _BEYOND_CAP))
+    planes = np.flatnonzero(shown[:, y, x])
+    if shown[z, y, x] or not len(planes) or abs((end := planes[np.argmin(abs(planes - z))]) - z) > reach:
+        return None
+    values, label, outward = _brightness(scene, box, position), int(shown[end, y, x]), np.sign(z - end)
+    values = values if values[end, y, x] > np.median(values) else -values
+    values -= np.percentile(values, _DIMMEST)
+    further = values[z::outward, y, x][: beyond + 1]
+    if len(further) > beyond and further.min() > values[z, y, x] / 2 + values[end, y, x] / 10:
+        return None
+    past_end = (np.arange(len(shown))[:, None, None] - end) * outward
+    cap = (shown == 0) & (shown == label).any(axis=0) & (abs(past_end) <= reach) & (values >= _RIM * values[z, y, x])
+    cap[z:end:-outward, y, x] = True
+    parts, _ = ndimage.label(cap)
+    return label, box, parts == parts[z, y, x]
+
+
 def _surroundings(scene: Scene, positions: Array) -> Box:
     extent = scene.grid.extent
     return widen(box_around(positions, extent), scene.reach(_SURROUNDINGS * scene.object_size), extent)
@@ -64,17 +93,21 @@ def _seen(
     scene: Scene, box: Box, others: Array, position: int, *, within_it: Array | tuple[Array, ...] | None = None
 ) -> Array:
     """The object that the image shows at a flat position: it holds `within_it`, and ends at `others`."""
-    from scipy.ndimage import gaussian_filter
-
-    grid, size, axes = scene.grid, scene.object_size, list(scene.grid.axes.values()) or [2]
-    (gray,) = scene.pipeline.context(scene.resolved.channel).intensity.gray().channels
-    sigma = min(size / _SMOOTHING, _MOST_SMOOTHING * grid.finest_step) / np.array(grid.steps)
-    values = gaussian_filter(np.nan_to_num(gray.read(box)), sigma, truncate=2.5)
+    grid, values, axes = scene.grid, _brightness(scene, box, position), list(scene.grid.axes.values()) or [2]
     start = np.ravel(within(np.array([position]), box, grid.extent))
-    dark = scene.resolved.relief.is_dark(values[tuple(start)] < values.mean())
-    values = -values if dark else values
     if within_it is not None:
         values = np.minimum(values, np.percentile(values[within_it], _DIMMEST))
-    flat = values.reshape(np.take(values.shape, axes))
-    steps = np.take(grid.finite_steps, axes)
-    return star_outline(flat, others.reshape(flat.shape), steps, start[axes], size).reshape(values.shape)
+    flat, steps = values.reshape(np.take(values.shape, axes)), np.take(grid.finite_steps, axes)
+    return star_outline(flat, others.reshape(flat.shape), steps, start[axes], scene.object_size).reshape(values.shape)
+
+
+def _brightness(scene: Scene, box: Box, position: int) -> Array:
+    """The smoothed image, or its negative, such that the object at a flat position is bright."""
+    from scipy.ndimage import gaussian_filter
+
+    grid = scene.grid
+    (gray,) = scene.pipeline.context(scene.resolved.channel).intensity.gray().channels
+    sigma = min(scene.object_size / _SMOOTHING, _MOST_SMOOTHING * grid.finest_step) / np.array(grid.steps)
+    values = gaussian_filter(np.nan_to_num(gray.read(box)), sigma, truncate=2.5)
+    is_darker = values[within(np.array([position]), box, grid.extent)][0] < values.mean()
+    return -values if scene.resolved.relief.is_dark(is_darker) else values

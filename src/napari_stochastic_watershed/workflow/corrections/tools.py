@@ -14,7 +14,7 @@ from ...core.tiles.grid import Array
 from ..pipeline import Pipeline
 from ..recipe import Recipe
 from .draft import Draft
-from .outline import completion, outline
+from .outline import completion, dim_cap, outline
 from .scene import Corrector, Scene
 from .sharing import counter_seeds, seeds_in, share
 from .state import Constraint, Corrections
@@ -33,7 +33,8 @@ def correct(scene: Scene, tool: Tool, points: Any) -> Corrections:
     """Apply a tool to clicks, or to the pixels of a stroke, as one step. Other objects keep their pixels and ids.
 
     - "new": one object at the points. On the background it is outlined from the image. Inside an object it takes
-      the clicked part, or completes the object if that is a fragment of what the image shows.
+      the clicked part, or completes the object if that is a fragment of what the image shows. In a stack, so does
+      a click on an object's dim top or bottom.
     - "merge": the objects at the points become one. A point on the background adds what is outlined there.
     - "split": each point gets its own part of the object that it is in.
     - "trim": the clicked part of an object becomes background.
@@ -52,6 +53,9 @@ def correct(scene: Scene, tool: Tool, points: Any) -> Corrections:
         for label, first in zip(*np.unique(shown[shown > 0], return_index=True), strict=True):
             box, mask = draft.take(int(label), positions[shown > 0][[first]])
             draft.give(int(label) if tool == "lock" else 0, Constraint.LOCKED, box, mask)
+    elif tool == "new" and len(positions) == 1 and (cap := dim_cap(scene, positions[0])):
+        draft.give(cap[0], Constraint.LOCKED, *draft.take(cap[0]))
+        draft.give(cap[0], Constraint.LOCKED, *cap[1:])
     elif tool == "split":
         positions, shown = _distinct(positions[shown > 0], shown[shown > 0])
         crowded = np.isin(shown, np.sort(shown)[1:][np.diff(np.sort(shown)) == 0])

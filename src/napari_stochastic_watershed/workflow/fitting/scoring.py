@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.hierarchy.build import build_hierarchy
 from ...core.hierarchy.cuts import Cut
 from ...core.hierarchy.hierarchy import Hierarchy
 from ...core.hierarchy.partition import Partition
@@ -90,10 +91,10 @@ class Scorer:
         return self._resolved[recipe]
 
     def score(self, recipe: Recipe, metric: Metric) -> float:
-        """At the recipe's own level."""
-        resolved, hierarchy = recipe.build(self.pipeline.context())
-        merged = np.array([hierarchy.partition.count - (resolved.level.regions(hierarchy) or 0)])
-        return float(self._at_merges(hierarchy, recipe.keep, merged, metric).scores[0])
+        """Of the very labels that the recipe gives, with its level and markers."""
+        labels = np.asarray(self.pipeline.run(recipe))
+        flat = build_hierarchy(np.zeros(labels.shape, np.float32), basins=labels)
+        return float(self._at_merges(flat, Keep(), np.zeros(1, int), metric).scores[0])
 
     def unlabeled_pixels(self, recipe: Recipe) -> tuple[int, int]:
         """The pixels of the recipe's regions that next to no label touches, and of all its regions."""

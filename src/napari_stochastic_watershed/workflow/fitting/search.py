@@ -101,17 +101,17 @@ def fit_examples(
         scorers = [scorer for scorer in scorers if scorer.labeled.any()]
     with stage("Fitting"):
         metric = _metric(scorers, start, partial)
-        before = _for_each(scorers, lambda scorer: scorer.score(start, metric))
+        before = _for_each(scorers, lambda scorer: scorer.score(given, metric))
         pixels = sum(scorer.pipeline.grid.size for scorer in scorers)
         seconds = seconds or min(max(_SECONDS * pixels / 512**2, _LEAST_SECONDS), _MOST_SECONDS)
         folds = min(len(scorers), _FOLDS) if len(scorers) > 1 else 0
         clock = _Clock(seconds, 1 + folds)
-        fitted = _Search(scorers, metric, clock).improve(start)
+        fitted = _Search(scorers, metric, clock).improve(start).replace(markers=given.markers)
         after: list[float] = [] if folds else [scorers[0].score(fitted, metric)]
         for fold in range(folds):
             other = _Search([each for i, each in enumerate(scorers) if i % folds != fold], metric, clock).improve(start)
-            after += [scorer.score(other, metric) for scorer in scorers[fold::folds]]
-    return Fit(fitted.replace(markers=given.markers), metric, float(np.mean(before)), float(np.mean(after)), folds > 0)
+            after += [scorer.score(other.replace(markers=given.markers), metric) for scorer in scorers[fold::folds]]
+    return Fit(fitted, metric, float(np.mean(before)), float(np.mean(after)), folds > 0)
 
 
 def _for_each(scorers: list[Scorer], task: Callable[[Scorer], Any]) -> list[Any]:
