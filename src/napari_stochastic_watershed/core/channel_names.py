@@ -2,6 +2,9 @@
 
 from .feedback import InputError
 
+#: An image of three colors has these channels too.
+STAINS = ("hematoxylin", "eosin", "DAB")
+
 
 class ChannelNames(tuple[str, ...]):
     """One for each channel; empty where it has none."""
@@ -22,6 +25,12 @@ class ChannelNames(tuple[str, ...]):
             cause = "several channels named" if named else "no channel"
             raise InputError(f"The image has {cause} {channel!r}. Choose one of {self}, or pair them (--pair).")
         return named[0]
+
+    def stain(self, channel: int | str | None) -> int | None:
+        """Its index among the `STAINS`, if it names one of them and none of the image's own channels."""
+        names = [name.casefold() for name in STAINS]
+        is_stain = isinstance(channel, str) and len(self) == 3 and channel.casefold() in names and not self.has(channel)
+        return names.index(str(channel).casefold()) if is_stain else None
 
     def distinct(self) -> list[str]:
         """For the headings of a table."""

@@ -72,7 +72,7 @@ class Channel(Source):
     index: ChannelName = setting(0, "Channel", "Its values are used as they are.", unit="channel")
 
     def field(self, context: Context) -> Field:
-        return context.channels[context.names.find(self.index)]
+        return context.channel_field(self.index)
 
 
 class _Given(Source):

@@ -15,6 +15,7 @@ from ..core.hierarchy.build import DISSIMILARITIES, Dissimilarity, find_partitio
 from ..core.hierarchy.cuts import Cut, PlacedMarkers
 from ..core.hierarchy.hierarchy import Hierarchy
 from ..core.hierarchy.partition import Partition
+from ..core.learning.network import SUBJECT_TITLES
 from ..core.levels import Level, MarkersOnly, Regions
 from ..core.reliefs.edges import Edges
 from ..core.reliefs.forecast import forecast_basins
@@ -32,13 +33,7 @@ from .pipeline import Pipeline
 __all__ = ["PRESETS", "AnyRecipe", "BaseRecipe", "ColorRecipe", "Recipe", "Regions", "Segmented", "Threshold"]
 
 #: With what each says that the image shows.
-PRESETS = {
-    "nuclei": "Bright nuclei or spots",
-    "stained-nuclei": "Dark, stained nuclei",
-    "bright-membranes": "Cells, bright membranes",
-    "dark-membranes": "Cells, dark membranes",
-    "edges": "Regions with edges",
-}
+PRESETS = SUBJECT_TITLES | {"edges": "Regions with edges"}
 #: Enough for a recipe within another, and for one setting to be turned back.
 _KEPT_BASINS, _KEPT_CUTS = 2, 4
 
@@ -117,10 +112,14 @@ class Recipe(BaseRecipe):
     keep: Keep = Keep()
 
     @classmethod
-    def preset(cls, name: str) -> "Recipe":
+    def preset(cls, name: str, *, fast: bool = False) -> "Recipe":
+        """A `fast` one has filters in place of the network."""
         if name not in PRESETS:
             raise InputError(f"There is no preset {name!r}. Use one of {', '.join(PRESETS)}.")
-        return cls.from_toml((files(__package__) / "presets" / f"{name}.toml").read_text("utf-8"))
+        folder = files(__package__) / "presets"
+        return cls.from_toml(
+            (folder / "fast" if fast and name != "edges" else folder).joinpath(f"{name}.toml").read_text("utf-8")
+        )
 
     def resolve(self, context: Context) -> Self:
         return self.build(context)[0]
@@ -131,23 +130,26 @@ class Recipe(BaseRecipe):
     def build(self, context: Context) -> tuple[Self, Hierarchy]:
         """The recipe resolved, and the hierarchy at the end of its chain."""
         context = context.on_channel(self.channel)
-        context = replace(context, mask=self.mask and self.mask.resolve(context), dissimilarity=self.dissimilarity)
-        size, given = self.object_size, (self.relief, context.mask)
+        mask, markers = (own and own.resolve(context) for own in (self.mask, self.markers))
+        # Only a relief with a background heeds nuclei, which must not lie in that.
+        nuclei = markers if markers and markers.are_objects and self.relief.has_background else None
+        context = replace(context, mask=mask, markers=nuclei, dissimilarity=self.dissimilarity)
+        size, given = self.object_size, (self.relief, mask, nuclei)
         if size == "auto":
             with stage("Estimating the object size"):
                 size = context.estimate("object size", partial(self.relief.object_size, context), *given)
         context = replace(context, object_size=context.size(size))
         relief = context.estimate("relief", partial(self.relief.resolve, context), *given, size)
-        key = context.channel, size, context.mask, relief, self.connectivity
+        key = context.channel, size, mask, nuclei, relief, self.connectivity
         partition = context.cache.get("basins", key, partial(self._find_basins, relief, context), keep=_KEPT_BASINS)
         hierarchy, steps = run_chain(partition, self.steps, context)
         resolved = self.replace(
             channel=context.channel,
             object_size=size,
-            mask=context.mask,
+            mask=mask,
             relief=relief,
             steps=steps,
-            markers=self.markers and self.markers.resolve(context),
+            markers=markers,
             level=self.level.resolve(hierarchy, context),
         )
         return resolved, hierarchy
@@ -184,6 +186,7 @@ class Segmented(Source):
 
     kind: Literal["recipe"] = "recipe"
     title = "Another recipe"
+    are_objects = True
 
     recipe: Recipe = setting(Recipe.preset("nuclei"), "Recipe", "The recipe whose labels to take.")
 
@@ -194,6 +197,12 @@ class Segmented(Source):
 
     def field(self, context: Context) -> Field:
         return context.cache.get("sources", (self,), partial(self.recipe.cut, context), keep=KEPT_SOURCES)
+
+    def own_channel(self) -> int | str | None:
+        return self.recipe.channel
+
+    def object_size(self) -> float:
+        return float(self.recipe.object_size)
 
 
 class ColorRecipe(ColorClasses, BaseRecipe):

@@ -138,3 +138,10 @@ class Intensity:
             return np.where(np.isnan(gray), np.float32("nan"), values)
 
         return MappedField(blank, field, *self.gray().channels, dtype=np.float32)
+
+
+def mean_of(channels: Sequence[Field], *, negative: bool = False) -> Field:
+    if len(channels) == 1 and not negative:
+        return channels[0]
+    share = (-1 if negative else 1) / len(channels)
+    return MappedField(lambda *each: np.sum(each, axis=0, dtype=float) * share, *channels, dtype=float)

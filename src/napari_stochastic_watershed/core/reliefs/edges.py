@@ -6,7 +6,7 @@ from ..context import Context
 from ..filters.despeckle import Despeckled
 from ..settings import Amount, setting
 from ..tiles.fields import Field
-from .relief import Relief
+from .relief import Filtered
 
 #: Such regions have no typical size, so this many fill the image...
 _REGIONS_IN_IMAGE = 12
@@ -16,7 +16,7 @@ _LARGEST_REGION = 256
 _SMOOTHING, _LEAST_SMOOTHING, _MOST_SMOOTHING = 70, 1.5, 3
 
 
-class Edges(Relief):
+class Edges(Filtered):
     """The gradient magnitude, for regions that differ in brightness or color."""
 
     kind: Literal["edges"] = "edges"

@@ -7,14 +7,14 @@ from ..intensity.channels import Intensity
 from ..intensity.noise import noise_gain
 from ..settings import setting
 from ..tiles.fields import Field
-from .relief import Relief
+from .relief import Filtered
 from .walls import Walls, equalized, survey_walls
 
 #: Without walls, all that the image holds is noise: far more than its range.
 _ALL_NOISE = 10.0
 
 
-class BrightMembranes(Relief):
+class BrightMembranes(Filtered):
     """The smoothed image, for cells with bright outlines."""
 
     kind: str = "bright-membranes"

@@ -15,7 +15,7 @@ from ..intensity.samples import Views
 from ..settings import Auto, Positive, Share, setting
 from ..tiles.fields import Field, MappedField
 from .foreground import Surroundings, estimate_size, foreground, objects_relief
-from .relief import Relief
+from .relief import Filtered
 from .sizes import thickness
 
 #: In pixels: the size that is assumed where no object shows.
@@ -26,7 +26,7 @@ _BRIGHTNESS_OF_NOTHING = 2.0
 _OUTLINE_IN_STACKS, _OUTLINE_IN_PLANES = 0.5, 0.36
 
 
-class Objects(Relief):
+class Objects(Filtered):
     """A foreground with its distance map and intensity, to split touching objects."""
 
     kind: Literal["objects"] = "objects"

@@ -2,7 +2,9 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import pydantic
 
 from ..context import Context
 from ..feedback import InputError, stage
@@ -15,6 +17,10 @@ from ..tiles.space import Space
 
 Metric = Literal["F1", "variation of information", "covering", "mean IoU"]
 
+Sensitivity = Annotated[float, pydantic.Field(ge=-1, le=1)]
+#: A setting of every relief that has a background.
+SENSITIVITY = setting(0.0, "Fainter objects", "From -1 to 1. Higher finds fainter objects, and lower drops dim ones.")
+
 
 class Relief(Part):
     """How an image becomes a landscape. In `resolve` and `compute`, the context holds the object size."""
@@ -26,7 +32,9 @@ class Relief(Part):
     #: By which its results are compared with true labels.
     metric: ClassVar[Metric]
 
-    sigma: Amount | Auto = setting("auto", "Smoothing", "More of it hides noise, and fine contours too.", unit="length")
+    @property
+    def may_grow_from_nuclei(self) -> bool:
+        return not self.has_background
 
     @abstractmethod
     def object_size(self, context: Context) -> float:
@@ -48,6 +56,12 @@ class Relief(Part):
         return guess
 
 
+class Filtered(Relief):
+    """A relief that filters make."""
+
+    sigma: Amount | Auto = setting("auto", "Smoothing", "More of it hides noise, and fine contours too.", unit="length")
+
+
 def compute_relief(
     image: Any,
     kind: str = "edges",
@@ -61,8 +75,8 @@ def compute_relief(
 
     Parameters
     ----------
-    kind : {"edges", "bright-membranes", "dark-membranes", "objects"}
-        "objects" is NaN on the background, which `build_hierarchy` takes as outside the mask.
+    kind : {"edges", "bright-membranes", "dark-membranes", "objects", "learned"}
+        The last two are NaN on the background, which `build_hierarchy` takes as outside the mask.
     sigma : float
         The smoothing, in the units of `spacing`.
     channel_axis : int, optional
@@ -72,7 +86,7 @@ def compute_relief(
     """
     if kind not in Relief.kinds:
         raise InputError(f"There is no relief {kind!r}. Use one of {', '.join(Relief.kinds)}.")
-    relief = Relief.kinds[kind](kind=kind, sigma=sigma, **options)
+    relief = Relief.kinds[kind](kind=kind, **options, **({} if sigma == "auto" else {"sigma": sigma}))
     image = as_array(image)
     space = Space(Grid.of(spatial_shape(image.shape, channel_axis), spacing))
     space.require_pixels(BYTES_PER_PIXEL)

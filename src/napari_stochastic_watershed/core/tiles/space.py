@@ -6,6 +6,7 @@ depend on the tiles, and slabs on threads and blocks on dask run the same code.
 
 import math
 from collections.abc import Callable, Sequence
+from copy import copy
 from itertools import product
 from typing import TypeVar
 
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..memory import require_memory
-from .fields import ArrayField, Box, Field, MappedField, kernel_ready
+from .fields import ArrayField, Box, Field, MappedField, block_runs, kernel_ready
 from .grid import Array, Grid, Triple
 from .threads import map_threads, split, thread_count
 
@@ -48,6 +49,16 @@ class Space:
         #: For each axis, where the tiles lie along it.
         self.slices = slices or _slabs(grid)
         self.tiles: list[Box] = list(product(*self.slices))
+
+    def resized(self, extent: Triple, sides: Sequence[int] | None = None) -> "Space":
+        """A space of this kind over the same ground, with other pixels; and with tiles of these sides."""
+        grid, other = self.grid, copy(self)
+        shape = [extent[grid.axes[axis]] if axis in grid.axes else 1 for axis in range(len(grid.shape))]
+        grid = Grid(tuple(shape), tuple((np.multiply(grid.spacing, grid.shape) / shape).tolist()))
+        if sides is None and self.in_blocks:
+            sides = [along[0].stop for along in self.slices]
+        Space.__init__(other, grid, None if sides is None else block_runs(extent, sides))
+        return other
 
     def tile_indices(self, positions: Array) -> Array:
         """The tile of each flat position."""

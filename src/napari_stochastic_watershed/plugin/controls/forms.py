@@ -6,7 +6,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, cast, get_args, get_origin
 
 from ...core.feedback import InputError
-from ...core.reliefs.relief import Relief
+from ...core.reliefs.relief import Filtered
 from ...core.settings import Settings, Wording
 from ...core.steps.chain import Step
 from ..model.runner import Status
@@ -119,7 +119,7 @@ class PartChoice(Control):
         if kind.named("input") and not self._layers:
             raise InputError("There is no other image or labels layer to choose. Add one first.")
         values: dict[str, Any] = dict.fromkeys(kind.named("input"), next(iter(self._layers), ""))
-        if isinstance(self._value, Relief):
+        if isinstance(self._value, Filtered) and issubclass(kind, Filtered):
             values["sigma"] = self._value.sigma
         return kind(**values)
 

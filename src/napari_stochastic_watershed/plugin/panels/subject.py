@@ -24,11 +24,11 @@ class SubjectPanel(Panel):
         nuclei = recipe.markers.recipe.channel if isinstance(recipe.markers, Segmented) else None
         others = [(title, channel) for title, channel in self.dock.context.channels if channel != recipe.channel]
         self.seeds.display(nuclei, [("No channel", None), *others])
-        self.seeds.visible = nuclei is not None or (bool(others) and not recipe.relief.has_background)
+        self.seeds.visible = nuclei is not None or (bool(others) and recipe.relief.may_grow_from_nuclei)
 
     def _choose_preset(self, name: str) -> None:
         former, recipe = self.dock.work.recipe, Recipe.preset(name)
-        if self.seeds.value in dict(self.dock.context.channels).values() and not recipe.relief.has_background:
+        if self.seeds.value in dict(self.dock.context.channels).values() and recipe.relief.may_grow_from_nuclei:
             recipe = recipe.replace(markers=former.markers, level=former.level)
         self.dock.work.change(recipe.replace(channel=former.channel, object_size=former.object_size, unit=former.unit))
 

@@ -1,0 +1,97 @@
+"""The shipped networks, and what they can be told that an image shows."""
+
+import threading
+from functools import cache
+from importlib.resources import files
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ..feedback import InputError
+from ..tiles.grid import Array
+
+#: A network's weights and the numbers in this folder never change, so that a stored recipe keeps its labels.
+NetworkName = Literal["outlines-1"]
+SubjectName = Literal["nuclei", "stained-nuclei", "bright-membranes", "dark-membranes", "cells"]
+#: In pixels: how far the network sees, and of what its input's sides and corners are multiples.
+HALO, ALIGNMENT = 96, 16
+_FLAGS, _SECTION_FLAG = 7, 6
+_loading = threading.Lock()
+#: What each says that an image shows.
+SUBJECT_TITLES: dict[str, str] = {
+    "nuclei": "Bright nuclei or spots",
+    "stained-nuclei": "Dark, stained nuclei",
+    "cells": "Cells, stained cytoplasm",
+    "bright-membranes": "Cells, bright membranes",
+    "dark-membranes": "Cells, dark membranes",
+}
+
+
+class Subject(NamedTuple):
+    """Sizes are diameters in pixels."""
+
+    flag: int
+    #: What the network's estimate of sizes refers to.
+    trained_size: float
+    #: The image is scaled so that its objects are this large.
+    working_size: float
+    #: The relief is this much contour, and for the rest nearness to the outline.
+    contour_share: float
+    #: Added to the foreground's logit.
+    bias: float
+    #: The quantile that stands in for missing pixels: that of empty space.
+    blank: float
+    #: Whether the network knows its sections through stacks.
+    has_sections: bool
+
+
+SUBJECTS: dict[SubjectName, Subject] = {
+    "nuclei": Subject(0, 18, 20, 0.4, 0.0, 0.15, True),
+    "stained-nuclei": Subject(1, 18, 21, 0.4, 0.0, 0.85, False),
+    "bright-membranes": Subject(2, 26, 30, 0.6, 1.5, 0.3, True),
+    "dark-membranes": Subject(3, 26, 30, 0.85, 1.5, 0.7, True),
+    "cells": Subject(4, 26, 26, 0.4, 0.0, 0.05, False),
+}
+
+
+class Network(NamedTuple):
+    """A network that has been told what it looks at."""
+
+    name: NetworkName
+    subject: Subject
+    in_stack: bool
+
+    def run(self, plane: Array, *outputs: str) -> list[Array]:
+        """From (1 or 3, height, width) in about 0..1. An output may be coarser than the plane, and then covers it.
+
+        "maps" holds the logits of foreground, contour and depth; "sizes" a logit for objects near the trained size,
+        and by how many octaves they miss it; "fine_features" and "coarse_features" the decoder's last two levels.
+        """
+        _, height, width = plane.shape
+        padded = np.pad(plane, [(0, 0), (0, -height % ALIGNMENT), (0, -width % ALIGNMENT)], "symmetric")
+        flags = np.zeros((1, _FLAGS), np.float32)
+        flags[0, self.subject.flag], flags[0, _SECTION_FLAG] = 1, self.in_stack and self.subject.has_sections
+        with _loading:
+            session = _session(self.name)
+        results = [result[0] for result in session.run(outputs, {"image": padded[None], "flags": flags})]
+        steps = [padded.shape[1] // result.shape[1] for result in results]
+        return [own[:, : -(-height // step), : -(-width // step)] for own, step in zip(results, steps, strict=True)]
+
+    def maps(self, plane: Array) -> Array:
+        return self.run(plane, "maps")[0]
+
+
+@cache
+def _session(name: NetworkName) -> Any:
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise InputError(
+            f"onnxruntime does not load: {error}. On Windows, PyQt5 brings a runtime that is too old for it: install "
+            "this package's `pyqt` extra. Until then, the fast presets work without it."
+        ) from error
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # patches run side by side
+    weights = (files(__package__) / "networks" / f"{name}.onnx").read_bytes()
+    return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])

@@ -1,0 +1,83 @@
+"""The relief and foreground that the shipped network sees in an image."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from ..context import Context
+from ..intensity.channels import mean_of
+from ..learning.inputs import normalized
+from ..learning.network import SUBJECT_TITLES, SUBJECTS, Network, NetworkName, SubjectName
+from ..learning.object_size import voted_size
+from ..learning.prediction import Prediction, predict
+from ..settings import setting
+from ..tiles.fields import Field
+from ..tiles.grid import Array
+from .predicted import Predicted
+
+#: In a sheet, the cells' size is seen directly. Elsewhere it follows from their nuclei, within these ratios.
+_CELL_TO_NUCLEUS = 1.5, 3.0
+
+
+class Learned(Predicted):
+    """What a small network takes for contours and for background."""
+
+    kind: Literal["learned"] = "learned"
+    title = "Learned by a network"
+
+    subject: SubjectName = setting(
+        "nuclei", "It looks for", "What the network is told that the image shows.", choices=SUBJECT_TITLES
+    )
+    network: NetworkName = "outlines-1"
+
+    @property
+    def may_grow_from_nuclei(self) -> bool:
+        return not self.subject.endswith("nuclei")
+
+    def summary(self) -> str:
+        return f"learned {self.subject}"
+
+    def is_dark(self, guess: bool) -> bool:
+        return self.subject == "stained-nuclei" or (guess and self.subject.endswith("membranes"))
+
+    def object_size(self, context: Context) -> float:
+        size = voted_size(context.grid, self._inputs(context), self._network(context))
+        if context.markers is None or (nucleus := context.markers.object_size()) is None:
+            return size
+        return (
+            float(np.clip(size, *np.multiply(_CELL_TO_NUCLEUS, nucleus)))
+            if self.subject == "cells"
+            else max(size, nucleus)
+        )
+
+    def predict(self, context: Context) -> Prediction:
+        network, inputs = self._network(context), self._inputs(context)
+        subject = network.subject
+
+        def maps(plane: Array) -> Array:
+            logits = network.maps(plane)
+            logits[0] += subject.bias
+            return logits
+
+        return predict(context.space, inputs, maps, context.size(), subject.working_size, subject.contour_share)
+
+    def _network(self, context: Context) -> Network:
+        return Network(self.network, SUBJECTS[self.subject], context.grid.ndim == 3)
+
+    def _inputs(self, context: Context) -> list[Field]:
+        """Gray; or the colors of a stain; or a cytoplasm around its nuclei, which are separate exposures."""
+
+        def scaled(channels: Sequence[Field]) -> list[Field]:
+            return normalized(context.space, channels, context.specimen, SUBJECTS[self.subject].blank)
+
+        def compute() -> list[Field]:
+            channels, is_stained = context.chosen, self.subject == "stained-nuclei"
+            if is_stained and len(channels) == 3:
+                return scaled(channels)
+            gray = scaled([mean_of(channels, negative=is_stained and context.is_density)])
+            if self.subject == "cells" and context.nuclei_channel is not None:
+                return [*gray, *scaled([context.channel_field(context.nuclei_channel)]), *gray]
+            return gray
+
+        return context.estimate("network inputs", compute, self.subject, context.mask, context.nuclei_channel)

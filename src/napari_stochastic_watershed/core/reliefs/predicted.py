@@ -1,0 +1,67 @@
+"""What the reliefs that come from a network have in common: from its prediction to a relief with a background."""
+
+from abc import abstractmethod
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from ..context import Context
+from ..filters.resampling import cubic, resized
+from ..filters.small_parts import flip_small_parts
+from ..learning.prediction import Prediction
+from ..settings import Share, setting
+from ..tiles.fields import Field, MappedField, masked
+from ..tiles.grid import Array
+from .relief import SENSITIVITY, Relief, Sensitivity
+
+#: At the highest sensitivity, an object may be this much less sure, as a logit. It is lifted to the second number.
+_MOST_LIFT, _SURE = 7.0, 2.5
+#: In diameters: how far from an object's rim its middle may be.
+_PEAK_REACH = 0.4
+
+
+class Predicted(Relief):
+    has_background = True
+    metric = "F1"
+
+    sensitivity: Sensitivity = SENSITIVITY
+    smallest: Share = setting(0.05, "Smallest speck", "As a share of a typical object. Anything smaller is background.")
+
+    @abstractmethod
+    def predict(self, context: Context) -> Prediction: ...
+
+    def resolve(self, context: Context) -> Self:
+        return self
+
+    def compute(self, context: Context) -> Field:
+        space, size = context.space, context.size()
+        key = context.channel, context.mask, context.nuclei_channel, size, self.replace(sensitivity=0, smallest=0)
+        prediction = context.cache.get("predictions", key, partial(self.predict, context))
+        relief, logits = (
+            resized(own, space.grid.extent, cubic) for own in (prediction.relief, self._lifted(prediction, size))
+        )
+        inside: Field = MappedField(lambda values: values > 0, logits, dtype=bool)
+        if context.mask is not None and context.mask.is_foreground:
+            inside = context.mask.field(context)
+        elif context.specimen is not None:
+            inside = MappedField(np.logical_and, inside, context.specimen, dtype=bool)
+        inside = space.compute(np.asarray, inside, dtype=bool)
+        inside = flip_small_parts(space, inside, True, self.smallest * space.grid.ball_size(size), size)
+        if context.nuclei is not None:
+            inside = MappedField(np.logical_or, inside, context.nuclei, dtype=bool)
+        return masked(relief, inside)
+
+    def _lifted(self, prediction: Prediction, size: float) -> Field:
+        """Doubtful objects are raised above 0 as a whole, so that the outlines of sure ones stay where they are."""
+        from scipy.ndimage import maximum_filter
+
+        if self.sensitivity <= 0:
+            return prediction.foreground
+        reach = tuple(round(_PEAK_REACH * size / step) for step in prediction.space.grid.steps)
+
+        def lift(logits: Array) -> Array:
+            peaks = maximum_filter(logits, [2 * side + 1 for side in reach])
+            return logits + (_SURE - peaks).clip(0, self.sensitivity * _MOST_LIFT)
+
+        return prediction.space.compute(lift, prediction.foreground, dtype=np.float32, halo=reach)
