@@ -13,7 +13,7 @@ from typer import Argument, Option
 from .core.feedback import InputError, describe
 
 if TYPE_CHECKING:
-    from .workflow.batch import Reading
+    from .workflow.reading import Reading
     from .workflow.recipe import Recipe
 
 app = typer.Typer(
@@ -29,10 +29,13 @@ BAD_FILES, BAD_USAGE = 1, 2
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Image files, OME-Zarr images or folders of them.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder for the results.")]
 Preset = Annotated[
-    str | None, Option(metavar="NAME", help="nuclei, stained-nuclei, bright-membranes, dark-membranes or edges.")
+    str | None, Option(metavar="NAME", help="nuclei, stained-nuclei, cells, bright-membranes, dark-membranes or edges.")
 ]
 RecipeFile = Annotated[Path | None, Option(metavar="FILE", help="A saved recipe, in place of a preset.")]
 Channel = Annotated[str | None, Option(metavar="C", help="A channel's name, its index from 0, or 'all'.")]
+ChannelFiles = Annotated[
+    str | None, Option(metavar="_D,_F", help="Files whose names differ only in these tokens are one image's channels.")
+]
 Pairs = Annotated[list[str] | None, Option(metavar="NAME=C", help="The files' channel for a name in the recipe.")]
 MarkerFiles = Annotated[
     Path | None, Option(metavar="PATH", help="A label image or table of points, or a folder with one per image.")
@@ -71,15 +74,22 @@ def segment(
     output: Output,
     preset: Preset = None,
     recipe: RecipeFile = None,
+    fast: Annotated[bool, Option("--fast", help="The preset with filters in place of the network.")] = False,
     regions: Annotated[int | None, Option(min=1, metavar="K", help="Cut into this many regions.")] = None,
     markers: MarkerFiles = None,
     channel: Channel = None,
+    channel_files: ChannelFiles = None,
+    nuclei: Annotated[str | None, Option(metavar="C", help="Grow one cell from each nucleus of this channel.")] = None,
+    expand: Annotated[float | None, Option(metavar="LENGTH", help="Cells are the nuclei, expanded this far.")] = None,
+    spots: Annotated[str | None, Option(metavar="C", help="Count this channel's spots in each object.")] = None,
+    positive: Annotated[str | None, Option(metavar="RULE", help='Count as positive, as in "mean_DAB>0.02".')] = None,
+    drop: Annotated[list[str] | None, Option(metavar="RULE", help='Drop objects, as in "area<20".')] = None,
     pair: Pairs = None,
     axes: Axes = None,
     spacing: Spacing = None,
     series: Series = None,
     strength: Annotated[bool, Option("--strength", help="Also write the strength map.")] = False,
-    table: Annotated[bool, Option("--table", help="Also write a table of the objects.")] = False,
+    table: Annotated[bool, Option("--table", help="Also write the tables and the report.")] = False,
     overlay: Overlay = False,
     overwrite: Overwrite = False,
     memory: Memory = None,
@@ -89,14 +99,19 @@ def segment(
     """Segment images with a preset or a recipe."""
     with _plain_errors():
         from .blocks import Blocks
+        from .core.selection import Rule
         from .core.sources import input_names
 
-        chosen = _recipe(preset, recipe, channel)
+        chosen = _compartments(_recipe(preset, recipe, channel, fast), nuclei, expand, spots)
+        rules = (*chosen.keep.drop, *map(Rule.from_text, drop or ()))
+        chosen = chosen.replace(
+            keep=chosen.keep.replace(drop=rules), positive=Rule.from_text(positive) if positive else chosen.positive
+        )
         if markers is not None and not input_names(chosen):
             chosen = chosen.replace(markers={"kind": "input", "name": "markers"}, level={"kind": "markers"})
         if regions is not None:
             chosen = chosen.replace(level={"kind": "regions", "count": regions})
-        reading = _reading(axes, spacing, series, channel, pair)
+        reading = _reading(axes, spacing, series, channel, pair, channel_files)
         extras = {"strength": strength, "table": table, "overlay": overlay}
         blocks = Blocks(memory=_bytes(memory), side=chunks, scheduler=scheduler)
         _run(inputs, output, chosen, extras, reading=reading, markers=markers, overwrite=overwrite, blocks=blocks)
@@ -112,7 +127,9 @@ def colors(
     space: Annotated[Literal["rgb", "lab", "hed"] | None, Option(help="'rgb' takes any channels as they are.")] = None,
     alpha: Annotated[float | None, Option(metavar="A", help="A fixed weight of edges against color, 0 to 1.")] = None,
     sigma: Annotated[float | None, Option(metavar="LENGTH", help="The smoothing under which seeds are found.")] = None,
+    names: Annotated[str | None, Option(metavar="A,B", help="The classes' names, from dark to light.")] = None,
     markers: MarkerFiles = None,
+    channel_files: ChannelFiles = None,
     axes: Axes = None,
     spacing: Spacing = None,
     series: Series = None,
@@ -128,12 +145,13 @@ def colors(
 
         if classes is None and recipe is None:
             raise InputError("Give --classes with a number or auto, or --recipe FILE.")
-        given = {"classes": classes, "method": method, "space": space, "alpha": alpha, "sigma": sigma}
+        given: dict[str, Any] = {"classes": classes, "method": method, "space": space, "alpha": alpha, "sigma": sigma}
+        given |= {"names": names and [name.strip() for name in names.split(",")]}
         chosen = ColorRecipe() if recipe is None else ColorRecipe.load(recipe)
         chosen = chosen.replace(**{name: value for name, value in given.items() if value is not None})
         if markers is not None and chosen.markers is None:
             chosen = chosen.replace(markers={"kind": "input", "name": "markers"})
-        reading, blocks = _reading(axes, spacing, series), Blocks(memory=_bytes(memory))
+        reading, blocks = _reading(axes, spacing, series, tokens=channel_files), Blocks(memory=_bytes(memory))
         extras = {"table": table, "overlay": overlay}
         _run(inputs, output, chosen, extras, reading=reading, markers=markers, overwrite=overwrite, blocks=blocks)
 
@@ -187,9 +205,10 @@ def _open_window() -> None:
 def _run(inputs: list[Path], output: Path, recipe: Any, extras: dict[str, bool], **options: Any) -> None:
     from .workflow.batch import Batch
 
-    batch = Batch(inputs, output, recipe, extras=[kind for kind, wanted in extras.items() if wanted], **options)
     terminal = _terminal()
-    with terminal.working(len(batch.images)):
+    with terminal.working():
+        batch = Batch(inputs, output, recipe, extras=[kind for kind, wanted in extras.items() if wanted], **options)
+        terminal.expect(len(batch.images))
         outcomes = batch.run(terminal.show, processes=True)
     terminal.summarize(outcomes)
     if any(outcome.status == "failed" for outcome in outcomes):
@@ -211,15 +230,25 @@ def _plain_errors() -> Iterator[None]:
         raise typer.Exit(BAD_USAGE) from None
 
 
-def _recipe(preset: str | None, path: Path | None, channel: str | None) -> "Recipe":
+def _recipe(preset: str | None, path: Path | None, channel: str | None, fast: bool = False) -> "Recipe":
     from .workflow.recipe import PRESETS, Recipe
 
     if (preset is None) == (path is None):
         raise InputError(f"Give either --recipe FILE or --preset NAME, where NAME is one of {', '.join(PRESETS)}.")
-    recipe = Recipe.preset(str(preset)) if path is None else Recipe.load(path)
+    recipe = Recipe.preset(str(preset), fast=fast) if path is None else Recipe.load(path)
     if not isinstance(recipe, Recipe):
         raise InputError(f"{path} is a recipe for color classes. Give it to the `colors` command.")
     return recipe if channel is None else recipe.replace(channel=None if channel == "all" else _channel(channel))
+
+
+def _compartments(recipe: "Recipe", nuclei: str | None, expand: float | None, spots: str | None) -> "Recipe":
+    from .workflow.recipe import expanding, with_nuclei
+
+    if nuclei is not None:
+        recipe = with_nuclei(recipe, _channel(nuclei))
+    if expand is not None:
+        recipe = expanding(recipe, expand)
+    return recipe if spots is None else recipe.replace(spots={**dict(recipe.spots or {}), "channel": _channel(spots)})
 
 
 def _channel(text: str) -> int | str:
@@ -227,15 +256,28 @@ def _channel(text: str) -> int | str:
 
 
 def _reading(
-    axes: str | None, spacing: str | None, series: int | None, channel: str | None = None, pair: list[str] | None = None
+    axes: str | None,
+    spacing: str | None,
+    series: int | None,
+    channel: str | None = None,
+    pair: list[str] | None = None,
+    tokens: str | None = None,
 ) -> "Reading":
-    from .workflow.batch import Reading
+    from .io.channel_files import split_tokens
+    from .workflow.reading import Reading
 
     pairs = [text.rpartition("=") for text in pair or ()]
     if not all(name and own for name, _, own in pairs):
         raise InputError("--pair takes a name in the recipe and the files' channel for it, such as --pair DAPI=0.")
     named = tuple((name, _channel(own)) for name, _, own in pairs)
-    return Reading(axes, _numbers(spacing), series, pairs=named, all_channels=channel == "all")
+    return Reading(
+        axes,
+        _numbers(spacing),
+        series,
+        pairs=named,
+        all_channels=channel == "all",
+        channel_files=split_tokens(tokens or ""),
+    )
 
 
 def _numbers(text: str | None) -> list[float] | None:

@@ -30,8 +30,8 @@ class Terminal:
         self.bar = Progress(*columns, console=self.console, transient=True, disable=not self.console.is_terminal)
 
     @contextmanager
-    def working(self, files: int = 1) -> Iterator[None]:
-        self.task = self.bar.add_task("", total=files)
+    def working(self) -> Iterator[None]:
+        self.task = self.bar.add_task("", total=1)
 
         def show_stage(stage: str, fraction: float) -> None:
             self.bar.update(self.task, description=f"{stage} {fraction:.0%}")
@@ -43,6 +43,9 @@ class Terminal:
             yield
         for notice in notices:
             self.console.print(notice, style="yellow")
+
+    def expect(self, files: int) -> None:
+        self.bar.update(self.task, total=files)
 
     def show(self, outcome: "Outcome") -> None:
         self.bar.advance(self.task)

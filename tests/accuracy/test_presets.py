@@ -11,7 +11,9 @@ from napari_stochastic_watershed.core.levels import Regions, Strength
 from napari_stochastic_watershed.core.sources import Input, Threshold
 from napari_stochastic_watershed.workflow.recipe import PRESETS
 
-NUCLEI = sw.Recipe.preset("nuclei")
+NUCLEI, FAST_NUCLEI = sw.Recipe.preset("nuclei"), sw.Recipe.preset("nuclei", fast=True)
+RECIPES = {sw.Recipe.preset(name, fast=fast): f"{'fast ' * fast}{name}" for fast in (True, False) for name in PRESETS}
+every_preset = pytest.mark.parametrize("recipe", RECIPES, ids=RECIPES.values())
 
 
 def scene(preset):
@@ -19,11 +21,16 @@ def scene(preset):
     if preset.endswith("membranes"):
         image, truth = cells()
         return (-image if preset == "dark-membranes" else image), truth, None
-    return {"nuclei": (*nuclei(), None), "stained-nuclei": (*stained(), -1), "edges": (*patches(), -1)}[preset]
+    return {
+        "nuclei": (*nuclei(), None),
+        "cells": (*nuclei(), None),
+        "stained-nuclei": (*stained(), -1),
+        "edges": (*patches(), -1),
+    }[preset]
 
 
 def is_right(preset, result, truth):
-    if preset.endswith("nuclei"):
+    if preset.endswith(("nuclei", "cells")):
         return f1(result, truth) > 0.95
     return covering(result, truth) > 0.95 if preset == "edges" else variation_of_information(result, truth) < 0.1
 
@@ -47,26 +54,26 @@ def noisier(image, axis):
     return image + np.random.default_rng(1).normal(0, 0.05 * np.ptp(image), image.shape)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@every_preset
 @pytest.mark.parametrize("zoom", [0.6, 1, 3])
-def test_any_magnification(preset, zoom):
-    image, truth, axis = scene(preset)
+def test_any_magnification(recipe, zoom):
+    image, truth, axis = scene(recipe.name)
     image = ndimage.zoom(image, (zoom, zoom, 1)[: image.ndim], order=1)
-    assert is_right(preset, sw.Recipe.preset(preset).run(image, channel_axis=axis), ndimage.zoom(truth, zoom, order=0))
+    assert is_right(recipe.name, recipe.run(image, channel_axis=axis), ndimage.zoom(truth, zoom, order=0))
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@every_preset
 @pytest.mark.parametrize("spoil", [lamp, hot_pixels, noisier])
-def test_faults_of_the_microscope(preset, spoil):
-    image, truth, axis = scene(preset)
-    assert is_right(preset, sw.Recipe.preset(preset).run(spoil(image, axis), channel_axis=axis), truth)
+def test_faults_of_the_microscope(recipe, spoil):
+    image, truth, axis = scene(recipe.name)
+    assert is_right(recipe.name, recipe.run(spoil(image, axis), channel_axis=axis), truth)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_what_changes_nothing(preset):
-    image, _, axis = scene(preset)
+@every_preset
+def test_what_changes_nothing(recipe):
+    image, _, axis = scene(recipe.name)
     image = np.round((image - image.min()) / np.ptp(image) * 200).astype(np.uint8)
-    recipe, pipeline = sw.Recipe.preset(preset), sw.Pipeline(image, channel_axis=axis)
+    pipeline = sw.Pipeline(image, channel_axis=axis)
     labels, resolved = pipeline.run(recipe), pipeline.resolve(recipe)
     assert "auto" not in resolved.to_toml()
     assert np.array_equal(np.unique(labels[labels > 0]), np.arange(1, labels.max() + 1))
@@ -135,29 +142,29 @@ EMPTY = {
 }
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@every_preset
 @pytest.mark.parametrize("kind", EMPTY)
-def test_nothing_is_found_where_nothing_is(preset, kind):
-    labels = sw.Recipe.preset(preset).run(EMPTY[kind](np.random.default_rng(0)))
-    assert labels.max() == (0 if preset.endswith("nuclei") else 1)
+def test_nothing_is_found_where_nothing_is(recipe, kind):
+    labels = recipe.run(EMPTY[kind](np.random.default_rng(0)))
+    assert labels.max() == (0 if recipe.relief.has_background else 1)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@every_preset
 @pytest.mark.parametrize("shape", [(1, 30), (2, 2), (3, 3, 3), (2, 40), (2, 20, 20)])
-def test_tiny_images_with_missing_pixels(preset, shape):
+def test_tiny_images_with_missing_pixels(recipe, shape):
     image = np.random.default_rng(0).random(shape)
     image.flat[0] = np.nan
-    labels = sw.Recipe.preset(preset).run(image)
+    labels = recipe.run(image)
     assert labels.flat[0] == 0
-    assert np.array_equal(in_blocks(sw.Recipe.preset(preset), image, 7), labels)
+    assert np.array_equal(in_blocks(recipe, image, 7), labels)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_levels_nest_and_give_the_count_asked_for(preset):
-    image, truth, axis = scene(preset)
-    recipe, pipeline = sw.Recipe.preset(preset), sw.Pipeline(image, channel_axis=axis)
+@every_preset
+def test_levels_nest_and_give_the_count_asked_for(recipe):
+    image, truth, axis = scene(recipe.name)
+    pipeline = sw.Pipeline(image, channel_axis=axis)
     count = len(np.unique(truth[truth > 0]))
-    assert is_right(preset, pipeline.run(recipe.replace(level=Regions(count=count))), truth)
+    assert is_right(recipe.name, pipeline.run(recipe.replace(level=Regions(count=count))), truth)
     fine, coarse = (pipeline.run(recipe.replace(level=Strength(value=value))) for value in (0.0, 0.9))
     assert fine.max() >= count >= coarse.max()
     assert len(np.unique(np.stack([fine, coarse]).reshape(2, -1), axis=1).T) == len(np.unique(fine))
@@ -179,10 +186,91 @@ def test_a_color_class_is_split_into_objects():
 def test_a_mask_is_a_region_of_interest_unless_it_is_the_foreground():
     image, truth = nuclei()
     left = np.broadcast_to(np.arange(160) < 80, image.shape)
-    within = NUCLEI.replace(mask=Input(name="mask"))
-    assert np.array_equal(within.run(image, inputs={"mask": left}) > 0, (NUCLEI.run(image) > 0) & left)
-    splitting = within.replace(relief=NUCLEI.relief.replace(foreground="mask"))
+    within = FAST_NUCLEI.replace(mask=Input(name="mask"))
+    for recipe in within, NUCLEI.replace(mask=within.mask):
+        assert np.mean((recipe.run(image, inputs={"mask": left}) > 0) == (truth > 0) & left) > 0.97
+    splitting = within.replace(relief=FAST_NUCLEI.relief.replace(foreground="mask"))
     assert f1(splitting.run(image, inputs={"mask": truth > 0}), truth, 0.8) > 0.95
     assert f1(NUCLEI.replace(mask=Threshold(sigma=1, dark=True)).run(-image), truth) > 0.95
     with pytest.raises(sw.InputError, match="there is none"):
         splitting.replace(mask=None).run(image)
+
+
+def with_speck(image, truth):
+    image[76:79, 3:6] = 60
+    return image, truth
+
+
+def with_a_bright_one(image, truth):
+    return image + 9 * ndimage.gaussian_filter((truth == 1) * 0.8, 0.7), truth
+
+
+def with_border(image, truth):
+    return np.pad(image + 5, ((30, 0), (12, 40))), np.pad(truth, ((30, 0), (12, 40)))
+
+
+def turned(image, truth):
+    return (ndimage.rotate(own, 20, order=0) for own in (image + 5, truth))
+
+
+def with_no_data(image, truth):
+    image[(truth == 0) & (np.indices(truth.shape)[0] % 50 < 4)] = -9999
+    return image, truth
+
+
+@pytest.mark.parametrize("recipe", [NUCLEI, FAST_NUCLEI], ids=["learned", "fast"])
+@pytest.mark.parametrize("spoil", [with_speck, with_a_bright_one, with_border, turned, with_no_data])
+def test_no_estimate_hangs_on_a_few_pixels(recipe, spoil):
+    image, truth = spoil(*nuclei())
+    labels = recipe.run(image)
+    assert f1(labels, truth) > 0.9
+    assert np.array_equal(in_blocks(recipe, image, 64), labels)
+
+
+@pytest.mark.parametrize("count", [1, 22])
+def test_a_black_background_is_no_border(count):
+    image, truth = nuclei(count=count)
+    assert f1(NUCLEI.run(image * (truth > 0)), truth) > 0.95
+
+
+def test_small_and_large_objects_in_one_image():
+    (small, few), (large, many) = nuclei(diameter=14, count=30), nuclei(diameter=48, count=5)
+    truth = np.hstack([few, (many + 30) * (many > 0)])
+    assert f1(NUCLEI.run(np.hstack([small, large])), truth) > 0.9
+
+
+def test_the_space_around_a_tissue_is_background():
+    image, truth = cells(noise=0)
+    inner = np.isin(truth, truth[50:110, 50:110]) & (truth > 0)
+    tissue = ndimage.binary_dilation(inner, iterations=3)
+    image = np.pad(image * ndimage.gaussian_filter(tissue * 1.0, 0.5), 60)
+    labels = sw.Recipe.preset("bright-membranes").run(image + np.random.default_rng(0).normal(0, 0.05, image.shape))
+    assert np.mean(labels[~np.pad(ndimage.binary_dilation(tissue, iterations=4), 60)] > 0) < 0.02
+    assert variation_of_information(labels[60:-60, 60:-60], truth * inner) < 0.15
+
+
+def test_a_stack_that_is_a_boundary_map_is_taken_as_it_is():
+    image, truth = cells((48, 48, 48), 18, noise=0)
+    pipeline, recipe = sw.Pipeline(image.clip(0, 0.8)), sw.Recipe.preset("bright-membranes")
+    assert pipeline.resolve(recipe).relief.kind == "boundary-map"
+    assert variation_of_information(pipeline.run(recipe), truth) < 0.1
+    assert np.array_equal(pipeline.resolve(recipe).run(pipeline.image), pipeline.run(recipe))
+
+
+def test_the_highest_sensitivity_finds_fainter_objects_and_leaves_the_outlines_of_clear_ones():
+    image, truth = nuclei(count=12, noise=0)
+    image = 0.2 + (image - 0.2) * np.where(ndimage.grey_dilation(truth, 5) > 8, 0.06, 1)
+    image += np.random.default_rng(0).normal(0, 0.05, image.shape)
+    usual, more = NUCLEI.run(image), NUCLEI.replace(relief=NUCLEI.relief.replace(sensitivity=1)).run(image)
+    assert np.mean(more[truth > 8] > 0) > np.mean(usual[truth > 8] > 0)
+    clear = ndimage.binary_dilation((truth > 0) & (truth <= 8), iterations=2)
+    assert np.mean((more > 0)[clear] == (usual > 0)[clear]) > 0.97
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_an_image_of_several_patches_has_no_seams_and_threads_change_nothing(threads):
+    image, truth = nuclei((80, 2300), count=150)
+    with sw.using_threads(threads):
+        labels = NUCLEI.run(image)
+    assert f1(labels, truth) > 0.97
+    assert np.array_equal(in_blocks(NUCLEI, image, 500), labels)

@@ -1,10 +1,13 @@
 import numpy as np
+import PIL.Image
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
 import napari_stochastic_watershed as sw
+from napari_stochastic_watershed.core.filters.resampling import cubic, resized, triangle
+from napari_stochastic_watershed.core.tiles.fields import ArrayField, whole
 
 shapes = st.lists(st.integers(2, 20), min_size=2, max_size=3)
 
@@ -41,3 +44,15 @@ def test_gradient_is_per_unit_of_length(sigma):
     ramp = 3 * (4 * y) + 4 * x
     relief = sw.compute_relief(ramp, "edges", sigma=sigma, spacing=(4, 1))
     np.testing.assert_allclose(relief[15:25, 20:40], 5 / ramp.max(), rtol=1e-4)
+
+
+@given(st.tuples(*[st.integers(2, 20)] * 3), st.tuples(*[st.integers(2, 20)] * 3))
+def test_resizing_is_pillows_and_the_same_in_any_box(old, new):
+    values = np.random.default_rng(0).random((old[0], 1, old[2]), np.float32)
+    for shape, resampling in (triangle, PIL.Image.BILINEAR), (cubic, PIL.Image.BICUBIC):
+        field = resized(ArrayField(values), (new[0], 1, new[2]), shape)
+        ours = field.read(whole(field.extent))
+        np.testing.assert_allclose(
+            ours[:, 0], PIL.Image.fromarray(values[:, 0]).resize((new[2], new[0]), resampling), atol=1e-5
+        )
+        assert np.array_equal(field.read(box := np.s_[1 : new[0], 0:1, new[2] // 2 : new[2]]), ours[box])

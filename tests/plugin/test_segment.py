@@ -134,6 +134,7 @@ def test_corrections_survive_the_slider_the_chain_and_a_rebuild(viewer):
     click(widget, image, C)
     locked = labels_of(widget).data == labels_of(widget).data[C]
     unfold(widget, "Advanced")
+    widget.fast.value = True
     sigma = widget.sigma
     changes = [
         lambda: slide(widget, 0),
@@ -239,7 +240,7 @@ def test_labels_that_another_plugin_replaces_are_left_alone(viewer):
 def test_corrections_from_detections_and_scribbles(viewer):
     widget, _ = segmented(viewer, disks())
     slide(widget, 0)
-    unfold(widget, "Use my points and labels")
+    unfold(widget, "Correct by a layer")
     widget.correct_by.value = viewer.add_points(np.array(CENTERS) / 2, scale=(2, 2))
     press(widget, widget.apply)
     assert len(set(at(labels_of(widget).data, CENTERS))) == 6
@@ -249,21 +250,6 @@ def test_corrections_from_detections_and_scribbles(viewer):
     press(widget, widget.apply)
     assert labels_of(widget).data[C] == labels_of(widget).data[D]
     assert count(widget) == 5
-
-
-def test_fit_to_my_labels_and_back(viewer):
-    widget, _ = segmented(viewer, disks())
-    truth = labels_of(widget).data.copy()
-    slide(widget, 0)
-    unfold(widget, "Use my points and labels")
-    press(widget, widget.fit)
-    assert "no labeled object" in message(widget)
-    widget.examples.value = viewer.add_labels(truth)
-    press(widget, widget.fit)
-    assert count(widget) == 6
-    assert "1.000 after" in message(widget)
-    press(widget, widget.undo_fit)
-    assert count(widget) == 4
 
 
 def test_cells_grow_from_the_nuclei_of_another_channel(viewer):
@@ -302,7 +288,7 @@ def test_objects_are_dropped_and_measured(viewer, answer_dialogs, tmp_path):
     data = disks([*CENTERS, (80, 66)])
     widget, _ = segmented(viewer, data, scale=(0.5, 0.5), translate=(100, 0), units=("µm", "µm"))
     assert count(widget) == 7
-    unfold(widget, "Drop objects")
+    unfold(widget, "Drop or count objects")
     press(widget, widget.at_edge)
     labels = labels_of(widget)
     wait_until(lambda: len(labels.features))

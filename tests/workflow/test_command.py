@@ -164,7 +164,7 @@ def test_channels_of_one_name_each_get_a_column(folder):
     run("colors in --output colors --classes 2 --table")
     segment("--table")
     for table in "colors/a_classes.csv", "out/a_objects.csv":
-        assert '"mean_0_GFP","mean_1_GFP"' in (folder / table).read_text("utf-8-sig")
+        assert {'"mean_0_GFP"', '"mean_1_GFP"'} < {*(folder / table).read_text("utf-8-sig").split(",")}
 
 
 def test_fit_saves_a_recipe_that_is_closer_to_the_labels(folder):
@@ -198,7 +198,8 @@ def test_rerun_resumes_and_other_results_are_kept(folder):
     assert (folder / "out/a_labels.tif").stat().st_mtime_ns == written
     segment("--regions 3 --overwrite")
     assert tifffile.imread("out/a_labels.tif").max() == 3
-    assert names(folder / "out") == ["a_labels.tif", "a_recipe.toml"]  # the old table would not match
+    assert names(folder / "out") == [".summaries", "a_labels.tif", "a_recipe.toml", "images.csv", "report.html"]
+    assert "a.tif" not in (folder / "out/images.csv").read_text("utf-8")  # the old tables would not match
     segment("--regions 3 --overlay")
     assert (folder / "out/a_overlay.png").exists()
 
@@ -207,10 +208,10 @@ def test_a_rerun_that_adds_an_output_replaces_nothing(folder):
     segment("--table")
     for name in "a_objects.csv", "a_recipe.toml":
         (folder / "out" / name).write_text("edited")
-    before = {path: (path.stat().st_ino, path.read_bytes()) for path in (folder / "out").iterdir()}
+    before = {path: (path.stat().st_ino, path.read_bytes()) for path in (folder / "out").glob("a_*")}
     segment("--table --overlay --strength")
     assert {path: (path.stat().st_ino, path.read_bytes()) for path in before} == before
-    assert len(names(folder / "out")) == 5
+    assert len(list((folder / "out").glob("a_*"))) == 5
 
 
 def run_together(monkeypatch, *runs):

@@ -18,7 +18,7 @@ class Cache:
     def get(self, stage: str, key: tuple[Hashable, ...], compute: Callable[[], Value], *, keep: int = 1) -> Value:
         """`key` holds the settings and the earlier results on which the result depends."""
         entries = self._stages[stage]
-        entry = entries.pop(key) if key in entries else (compute(), {*map(id, key), *parts_of(key)})
+        entry = entries.pop(key) if key in entries else (compute(), {*map(id, key), *_origins(key)})
         entries[key] = entry
         while len(entries) > keep:
             self.forget(id(entries.pop(next(iter(entries)))[0]))
@@ -32,3 +32,7 @@ class Cache:
         for entries in list(self._stages.values()):
             for value, _ in [entries.pop(key) for key, (_, origins) in list(entries.items()) if origin in origins]:
                 self.forget(id(value))
+
+
+def _origins(key: tuple[Hashable, ...]) -> list[Hashable]:
+    return [origin for part in parts_of(key) for origin in (part, *part.also_reads)]

@@ -17,7 +17,7 @@ from .intensity.specimen import specimen_mask
 from .intensity.stains import stain_field
 from .points import Markers
 from .settings import Auto, Index, Part
-from .tiles.fields import Field
+from .tiles.fields import Field, MappedField, masked
 from .tiles.grid import Grid
 from .tiles.reductions import value_range
 from .tiles.space import Space
@@ -64,6 +64,8 @@ class Context:
     #: The arrays, or `Markers`, that `Input` sources name.
     inputs: Mapping[str, Any] = field(default_factory=dict)
     cache: Cache = field(default_factory=Cache)
+    #: Where tables place the image, as `measure_objects` takes it.
+    placement: Mapping[str, Any] = field(default_factory=dict)
     #: An index, or the name of a stain.
     channel: int | str | None = None
     mask: Source | None = None
@@ -79,12 +81,24 @@ class Context:
         """The image alone, without a recipe's settings."""
         stain = self.names.stain(channel)
         index = None if channel is None else self.names.find(channel) if stain is None else STAINS[stain]
-        return Context(self.space, self.channels, self.names, self.inputs, self.cache, index)
+        return Context(self.space, self.channels, self.names, self.inputs, self.cache, self.placement, index)
 
     def channel_field(self, channel: int | str) -> Field:
         if (stain := self.names.stain(channel)) is None:
             return self.channels[self.names.find(channel)]
         return stain_field(self.channels, stain, self.on_channel(None).estimate("white", self._white))
+
+    def measured_channels(self, *, stains: bool = False) -> dict[str, Field]:
+        """By their names in a table's headings."""
+        own = dict(zip(self.names.distinct() if len(self.names) > 1 else ["intensity"], self.channels, strict=True))
+        return own | {
+            name: self.channel_field(name) for name in STAINS if stains and self.names.stain(name) is not None
+        }
+
+    @property
+    def table_unit(self) -> float:
+        """A length of 1 on the grid, in the unit of tables."""
+        return float(np.ravel(self.placement.get("spacing") or self.grid.spacing)[-1] / self.grid.spacing[-1])
 
     def _white(self) -> float:
         top = value_range(self.space, *self.channels).high if self.channels[0].dtype != np.uint8 else 0
@@ -117,6 +131,14 @@ class Context:
             return [specimen_mask(self.space, channels, None if mask is None else mask.field(self))]
 
         return self.cache.get("specimens", (self.channel, mask), find, keep=3)[0]
+
+    def specimen_intensity(self) -> Intensity:
+        """The same as `intensity`, with all but the specimen missing."""
+        if (specimen := self.specimen) is None:
+            return self.intensity
+        dtype = np.result_type(self.chosen[0].dtype, np.float32)
+        channels = [masked(MappedField(np.asarray, own, dtype=dtype), specimen) for own in self.chosen]
+        return self.estimate("intensity", lambda: Intensity.of(self.space, channels), specimen)
 
     @property
     def nuclei(self) -> Field | None:

@@ -70,6 +70,8 @@ class _Checked(ModelMetaclass):
 
 class Settings(BaseModel, metaclass=_Checked):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    #: Parts on which its results depend, although no field names them.
+    also_reads: ClassVar[tuple[Any, ...]] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -89,6 +91,11 @@ class Settings(BaseModel, metaclass=_Checked):
     def named(cls, *units: str) -> list[str]:
         """The fields that have one of these units."""
         return [name for name, wording in cls.wording().items() if wording.unit in units]
+
+    @property
+    def has_lengths(self) -> bool:
+        """Whether a number among its own fields is in the unit of length."""
+        return bool({getattr(self, name) for name in self.named("length", "size")} - {None, "auto", 0})
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with other values."""

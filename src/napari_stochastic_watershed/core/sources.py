@@ -37,7 +37,7 @@ class Input(Source):
 
 
 class Threshold(Source):
-    """Where the smoothed image is above a level in its range 0..1, or below it if `dark`."""
+    """Where the smoothed image is above a gray value, or below it if `dark`."""
 
     kind: Literal["threshold"] = "threshold"
     title = "A threshold"
@@ -45,18 +45,23 @@ class Threshold(Source):
 
     channel: ChannelName | None = setting(None, "Channel", "The one to threshold.", unit="channel", unset="all")
     sigma: Amount = setting(0.0, "Smoothing", "The smoothing before the threshold.", unit="length")
-    level: Share | Auto = setting("auto", "Threshold", "As a share of the image's range. Auto is Otsu's.")
+    value: float | Auto = setting("auto", "Threshold", "In gray values. Auto is Otsu's.", replaces="level")
+    #: In place of an automatic `value`: a share of each image's own range.
+    level: Share | Auto | None = None
     dark: bool = setting(False, "Take what is darker", "Take what is below the threshold.")
 
     def resolve(self, context: Context) -> Self:
-        if self.level != "auto":
+        if self.value != "auto":
             return self
-        own = context.on_channel(self.channel)
-        return self.replace(level=own.estimate("Otsu", lambda: otsu_threshold(own.space, self._smoothed(own)), self))
+        own, level = context.on_channel(self.channel), self.level
+        if level is None or level == "auto":
+            level = own.estimate("Otsu", lambda: otsu_threshold(own.space, self._smoothed(own)), self)
+        return self.replace(value=own.intensity.values.low + level * own.intensity.values.span, level=None)
 
     def field(self, context: Context) -> Field:
-        level, compare = float(self.resolve(context).level), np.less if self.dark else np.greater
-        return MappedField(lambda values: compare(values, level), self._smoothed(context), dtype=bool)
+        values, compare = context.on_channel(self.channel).intensity.values, np.less if self.dark else np.greater
+        level = float(np.clip((float(self.resolve(context).value) - values.low) / values.span, -1, 2))
+        return MappedField(lambda own: compare(own, level), self._smoothed(context), dtype=bool)
 
     def _smoothed(self, context: Context) -> Field:
         image = context.on_channel(self.channel).intensity

@@ -11,7 +11,7 @@ from .outputs import output_file as output_file
 from .outputs import read_provenance as read_provenance
 from .outputs import write_labels as write_labels
 from .outputs import write_strength as write_strength
+from .overlays import write_overlay as write_overlay
 from .record import Image as Image
-from .reports import write_overlay as write_overlay
-from .reports import write_table as write_table
+from .table_writer import write_table as write_table
 from .zarr_folders import is_zarr as is_zarr

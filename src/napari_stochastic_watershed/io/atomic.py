@@ -22,6 +22,9 @@ from .zarr_folders import is_zarr
 _WAITS = (0, 0.02, 0.1, 0.4, 1.5)
 #: Of a folder, unless Windows is set to take longer ones. A file's may have 12 characters more.
 _LONGEST_WINDOWS_PATH = 247
+#: A folder of more files is searched for drafts once in so many seconds.
+_MANY_FILES, _LISTING_PAUSE = 200, 60
+_listed: dict[Path, tuple[float, list[Path]]] = {}
 
 
 @contextmanager
@@ -108,13 +111,24 @@ def _refuse_long_path(error: OSError) -> None:
 def _hidden_name(path: Path) -> Path:
     """A new one beside `path`. Those that killed runs left there are removed."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Drafts of one output on one machine share a prefix, of fixed length so that long names stay legal.
-    prefix = f".{zlib.crc32(os.fsencode(socket.gethostname() + path.name)):08x}"
-    for entry in path.parent.glob(f"{prefix}-*.partial"):
+    # One machine's drafts share a prefix, since only it can tell whether their process still runs.
+    prefix = f".{zlib.crc32(os.fsencode(socket.gethostname())):08x}"
+    for entry in _drafts(path.parent):
         owner = re.match(rf"{prefix}-(\d+)-", entry.name)
         if owner and not psutil.pid_exists(int(owner[1])):
             _discard(entry)
     return path.with_name(f"{prefix}-{os.getpid()}-{secrets.token_hex(4)}.partial")
+
+
+def _drafts(folder: Path) -> list[Path]:
+    """As lately seen. Listing a folder of 50,000 results for each new one would take longer than making it."""
+    start, (due, drafts) = time.monotonic(), _listed.get(folder, (0.0, []))
+    if start >= due:
+        names = os.listdir(folder)  # noqa: PTH208
+        drafts = [folder / name for name in names if name.endswith(".partial")]
+        if len(names) > _MANY_FILES:
+            _listed[folder] = start + _LISTING_PAUSE, drafts
+    return drafts
 
 
 def _discard(path: Path) -> None:

@@ -13,8 +13,10 @@ from ..io.atomic import remove
 from ..io.images import folded, is_clutter
 
 _LARGEST_HASHED = 1 << 26
-_SUFFIXES = {"recipe": ".toml", "objects": ".csv", "classes": ".csv", "overlay": ".png"}
-_IMAGES = ("labels", "strength")
+_SUFFIXES = {"recipe": ".toml", "objects": ".csv", "classes": ".csv", "overlay": ".png", "work": ".watershed"}
+_IMAGES = ("labels", "strength", "nuclei")
+#: Ends the provenance of results that the user has corrected.
+AFTER_CORRECTIONS = " corrected"
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Destination:
                 raise InputError(f"The output {path} would replace an input. Choose another output folder.")
         if overwrite or not existing:
             return list(kinds)
-        if read_provenance(self["labels"]) != provenance:
+        if read_provenance(self["labels"]) not in (provenance, provenance + AFTER_CORRECTIONS):
             raise InputError(
                 f"{existing[0]} exists, from another input or other settings. "
                 "Choose another output folder, or allow overwriting (--overwrite)."
@@ -52,7 +54,9 @@ class Destination:
         """Just before new labels appear, remove what would pass for part of their result."""
         self.to_write(["labels"], provenance, overwrite=overwrite, inputs=inputs)  # Another run may have come between.
         if overwrite and (former := read_provenance(self["labels"])) != provenance:
-            for path in map(self.__getitem__, (*_SUFFIXES, "strength") if former else set(kinds) - {"labels"}):
+            for path in map(
+                self.__getitem__, {*_SUFFIXES, *_IMAGES} - {"labels", "work"} if former else set(kinds) - {"labels"}
+            ):
                 if path.exists() and identity(path) not in inputs:
                     remove(path)
 

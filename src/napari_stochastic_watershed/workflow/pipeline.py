@@ -65,6 +65,8 @@ class Pipeline:
         self.names = ChannelNames(channel_names or [""] * len(self.channels))
         if len(self.names) != len(self.channels):
             raise InputError(f"There are {len(self.names)} channel names for {len(self.channels)} channels.")
+        #: Where tables place the image, as `measure_objects` takes it.
+        self.placement: dict[str, Any] = {}
         self.cache = Cache()
         self._seen: dict[str, tuple[Any, int]] = {}
 
@@ -81,10 +83,13 @@ class Pipeline:
 
     def context(self, channel: int | str | None = None) -> Context:
         former, self._seen = self._seen, {name: (value, _checksum(value)) for name, value in self.inputs.items()}
-        for name, (value, checksum) in former.items():
-            if self.inputs.get(name) is not value or self._seen[name][1] != checksum:
+        for name in former.keys() | self._seen.keys():
+            (old, old_sum), (new, new_sum) = (own.get(name, (None, 0)) for own in (former, self._seen))
+            if new is not old or new_sum != old_sum:
                 self.cache.forget(Input(name=name))
-        return Context(self.space, self.channels, self.names, self.inputs, self.cache).on_channel(channel)
+        return Context(self.space, self.channels, self.names, self.inputs, self.cache, self.placement).on_channel(
+            channel
+        )
 
 
 def _checksum(value: Any) -> int:

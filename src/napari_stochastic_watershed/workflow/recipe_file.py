@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,15 +21,30 @@ def to_toml(values: Mapping[str, Any]) -> str:
 
 
 def from_toml(text: str) -> dict[str, Any]:
-    """Later versions have only added keys, so earlier ones need no migration."""
     if len(text) > _LONGEST_TEXT:
         raise InputError("It is longer than 1 MB, which no recipe is.")
     try:
         values = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"It is not valid TOML: {error}.") from None
-    check_version(values.pop("version", None), VERSION)
-    return values
+    check_version(version := values.pop("version", None), VERSION)
+    return _from_version_1(values) if version == 1 else values
+
+
+def _from_version_1(value: Any) -> Any:
+    """Its reliefs took every pixel into their estimates, and the recipe within a recipe was by default the fast one."""
+    if not isinstance(value, dict):
+        return list(map(_from_version_1, value)) if isinstance(value, list) else value
+    if value.get("kind") in ("objects", "bright-membranes", "dark-membranes"):
+        return {"robust": False, **value}
+    if value.get("kind") == "recipe" and "recipe" not in value:
+        value["recipe"] = from_toml(preset_text("nuclei", fast=True))
+    return {key: _from_version_1(inner) for key, inner in value.items()}
+
+
+def preset_text(name: str, *, fast: bool) -> str:
+    folder = files(__package__) / "presets"
+    return ((folder / "fast" if fast and name != "edges" else folder) / f"{name}.toml").read_text("utf-8")
 
 
 def check_version(version: Any, newest: int) -> None:

@@ -21,6 +21,7 @@ from ..core.tiles.grid import Array, Spacing
 from ..core.tiles.lazy import LazyImage
 from ..core.tiles.space import Space
 from ..io.lazy import Stack
+from ..io.overlays import overlay
 from .classes import ClassScene
 from .corrections.scene import Corrector, Scene
 from .corrections.state import Corrections
@@ -32,6 +33,7 @@ from .units import spacing_in, unit_of, with_unit
 RECIPE_BYTES_PER_PIXEL = 28
 
 Table = dict[str, Array]
+OUTPUTS = ("labels", "nuclei", "strength", "table", "overlay", "recipe")
 
 
 def exceeds_memory(image: io.Image, bytes_per_pixel: int, budget: int | None = None) -> bool:
@@ -104,9 +106,10 @@ class Series:
             pipeline.inputs[name] = given
         return pipeline
 
-    def labels(self) -> Array:
-        """The labels of all frames, in the image's shape without its channels, and with time first."""
-        frames = [np.asarray(self.scene(number, keep=False).labels()) for number in range(len(self))]
+    def labels(self, kind: str = "labels") -> Array:
+        """The "labels" or "nuclei" of all frames, in the image's shape without its channels, and with time first."""
+        scenes = (self.scene(number, keep=False) for number in range(len(self)))
+        frames = [np.asarray(_array(scene, _image(scene, kind))) for scene in scenes]
         return np.reshape(frames, (-1,) * ("t" in self.image.axes) + self.image.spatial_shape)
 
     def table(self) -> Table:
@@ -114,51 +117,60 @@ class Series:
         return _joined([self.table_of(self.scene(number, keep=False), number) for number in range(len(self))])
 
     def table_of(self, scene: Scene | ClassScene, number: int) -> Table:
-        image = self.frame(number)
-        names = image.channels.distinct() if image.channel_count > 1 else ["intensity"]
-        table = scene.table(
-            dict(zip(names, scene.pipeline.channels, strict=True)),
-            axes=image.spatial_axes,
-            spacing=image.spacing or 1.0,
-            origin=image.origin,
-            directions=self.directions,
-        )
+        image, table = self.frame(number), scene.table()
         lengths = self.frame_columns or {"time": self.image.frame_count, "plane": self._planes}
         place, rows = zip(lengths, np.unravel_index(number, [*lengths.values()]), strict=True), len(scene.ids())
         frame = {name: np.full(rows, index) for name, index in place if lengths[name] > 1}
         return frame | table | {"unit": np.full(rows, unit_of(image) or "unnamed")}
 
     def write(
-        self, *, provenance: str | None = None, before_replacing: Callable[[], None] = lambda: None, **paths: Path | str
+        self,
+        *,
+        provenance: str | None = None,
+        before_replacing: Callable[[], None] = lambda: None,
+        afterwards: Callable[[Table, int, Callable[[int], Array]], None] | None = None,
+        **paths: Path | str,
     ) -> int:
-        """Write any of `labels`, `strength`, `table`, `overlay` and `recipe` in one pass, and count the objects."""
-        if unknown := paths.keys() - {"labels", "strength", "table", "overlay", "recipe"}:
-            raise InputError(f"There is no output {min(unknown)!r}. Use labels, strength, table, overlay or recipe.")
+        """Write any of the `OUTPUTS` in one pass, and count the objects.
+
+        `afterwards` gets the table, that count, and a function that gives the overlay with at most a side's pixels.
+        """
+        if unknown := paths.keys() - {*OUTPUTS}:
+            raise InputError(f"There is no output {min(unknown)!r}. Use one of {', '.join(OUTPUTS)}.")
         tables, resolved, objects, shown = [], [], 0, None
         with stage("Writing"), ExitStack() as files:
             writers: dict[str, Callable[[Any], None]] = {}
             for number in range(len(self)):
                 scene = self.scene(number, keep=False)
-                for kind in (kind for kind in ("strength", "labels") if kind in paths):  # labels then close first
+                for kind in (
+                    kind for kind in ("strength", "nuclei", "labels") if kind in paths
+                ):  # labels then close first
                     if kind not in writers:
                         file = self._file(paths[kind], kind, scene.pipeline.space, provenance)
                         writers[kind] = self._by_time(files.enter_context(file))
-                    writers[kind](_array(scene, scene.cut if kind == "labels" else scene.hierarchy.lazy_strength_map()))
-                if "overlay" in paths and number == self._planes // 2:
-                    shown = self.frame(number), _array(scene, scene.cut), getattr(scene.resolved, "channel", None)
-                tables += [self.table_of(scene, number)] if "table" in paths else []
+                    writers[kind](_array(scene, _image(scene, kind)))
+                if (afterwards or "overlay" in paths) and number == self._planes // 2:
+                    channel = getattr(scene.resolved, "channel", None)
+                    shown = (
+                        self.frame(number),
+                        _array(scene, _image(scene, "labels")),
+                        channel if isinstance(channel, int) else None,
+                    )
+                tables += [self.table_of(scene, number)] if afterwards or "table" in paths else []
                 resolved.append(with_unit(scene.resolved, unit_of(self.image)))
                 objects += len(scene.ids())
                 del scene  # so that it is not held while the next is computed
                 report((number + 1) / len(self))
             before_replacing()
-        if tables:
+        if "table" in paths:
             io.write_table(paths["table"], _joined(tables))
-        if shown is not None:
+        if shown and "overlay" in paths:
             io.write_overlay(paths["overlay"], *shown[:2], channel=shown[2])
         if "recipe" in paths:
             with io.atomic(paths["recipe"]) as draft:
                 draft.write_text(_recipe_text(self.recipe, resolved), "utf-8")
+        if shown and afterwards:
+            afterwards(_joined(tables), objects, partial(overlay, *shown[:2], channel=shown[2]))
         return objects
 
     def _read(self, number: int, spacing: Spacing) -> Pipeline:
@@ -175,13 +187,20 @@ class Series:
         with stage("Reading the image"):
             array = array if in_blocks else np.asarray(array)
         options: dict[str, Any] = {"channel_names": image.channel_names, "blocks": blocks if in_blocks else None}
-        return Pipeline(array, spacing=spacing, channel_axis=channel_axis, opacity=image.alpha, **options)
+        pipeline = Pipeline(array, spacing=spacing, channel_axis=channel_axis, opacity=image.alpha, **options)
+        pipeline.placement = {
+            "axes": image.spatial_axes,
+            "spacing": image.spacing or 1.0,
+            "origin": image.origin,
+            "directions": self.directions,
+        }
+        return pipeline
 
     def _file(self, path: Path | str, kind: str, space: Space, provenance: str | None) -> Any:
         options: dict[str, Any] = {"provenance": provenance}
         if isinstance(space, BlockSpace) and not self.by_plane:
             options |= {"block": space.block_shape, "map_blocks": space.run_tasks}
-        return io.output_file(path, self.image, np.uint32 if kind == "labels" else np.float32, **options)
+        return io.output_file(path, self.image, np.float32 if kind == "strength" else np.uint32, **options)
 
     def _by_time(self, write: Callable[[Any], None]) -> Callable[[Any], None]:
         """A file takes whole time points, so single planes wait for their stack."""
@@ -202,6 +221,14 @@ def _read_only(read: Callable[[int], Any], number: int) -> Any:
         value = value.view()
         value.flags.writeable = False
     return value
+
+
+def _image(scene: Any, kind: str) -> Field:
+    if kind == "strength":
+        return scene.hierarchy.lazy_strength_map()
+    if kind not in (results := scene.results()):
+        raise InputError(f"The recipe gives no {kind}. Name a channel of nuclei, or expand the objects into cells.")
+    return results[kind]
 
 
 def _array(scene: Scene | ClassScene, values: Field) -> Any:

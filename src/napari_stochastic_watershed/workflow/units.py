@@ -16,8 +16,7 @@ def unit_of(image: Image) -> str | None:
 
 def with_unit(recipe: AnyRecipe, unit: str | None) -> AnyRecipe:
     """The recipe as it is stored: it names its unit if any length or size in it is a number."""
-    values = (getattr(part, name) for part in parts_of(recipe) for name in part.named("length", "size"))
-    return recipe.replace(unit=(recipe.unit or unit) if set(values) - {None, "auto", 0} else None)
+    return recipe.replace(unit=(recipe.unit or unit) if any(part.has_lengths for part in parts_of(recipe)) else None)
 
 
 def spacing_in(unit: str | None, image: Image) -> tuple[float, ...] | None:

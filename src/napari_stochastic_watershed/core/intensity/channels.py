@@ -12,10 +12,11 @@ from ..filters.despeckle import Despeckled
 from ..filters.gaussian import gradient_field, smooth_field, smooth_within
 from ..tiles.fields import Field, MappedField
 from ..tiles.grid import Array
-from ..tiles.reductions import rescaled, value_range
+from ..tiles.reductions import Range, rescaled, value_range
 from ..tiles.space import Space
 from .noise import Noise
 from .samples import Sample, Views
+from .specimen import lattice
 from .thresholds import some_values
 
 #: Keeps the optical density of the darkest pixels finite.
@@ -26,6 +27,10 @@ _WHITE = 0.98
 _GREEN_TO_RED = 3.5
 #: The share of pixels at each end of the range that may be hot, dead or dirt.
 _OUTLIERS = 0.001
+#: The quantile that lies in the background, and how many deviations of the noise above it objects begin.
+_GROUND, _ABOVE_NOISE = 0.25, 8
+#: Highlights are this many times as high as this quantile of the objects' pixels, if there are enough of those.
+_HIGHLIGHT, _USUAL_HEIGHT, _FEWEST_HEIGHTS = 2.0, 0.85, 30
 
 
 def _stain(black: float, white: float, red: Array, green: Array) -> Array:
@@ -41,13 +46,18 @@ class Intensity:
 
     space: Space
     channels: Sequence[Field]
-    complete: bool
+    #: The range in gray values that became 0..1.
+    values: Range
+
+    @property
+    def complete(self) -> bool:
+        return self.values.finite
 
     @classmethod
     def of(cls, space: Space, channels: Sequence[Field]) -> "Intensity":
         """Shift and scale all channels by their common range, so that offset and bit depth change nothing."""
         values = value_range(space, *channels)
-        return cls(space, [rescaled(channel, values.low, values.span) for channel in channels], values.finite)
+        return cls(space, [rescaled(channel, values.low, values.span) for channel in channels], values)
 
     def gray(self, *, inverted: bool = False) -> "Intensity":
         """The mean of the channels, or 1 minus that."""
@@ -80,6 +90,17 @@ class Intensity:
         if low == high or (limits[0] < 0 and limits[1] > 1):
             return self
         return self.showing(MappedField(lambda values: values.clip(*limits), *self.gray().channels, dtype=np.float32))
+
+    def without_highlights(self) -> "Intensity":
+        """The gray image, clipped far above the usual object, so that a few bright ones do not outweigh the rest."""
+        values = lattice(self.space, self.gray().channels)
+        values = values[np.isfinite(values)]
+        ground = float(np.quantile(values, _GROUND)) if values.size else 0.0
+        heights = values[values > ground + _ABOVE_NOISE * self.noise.deviation] - ground
+        if heights.size < _FEWEST_HEIGHTS:
+            return self
+        ceiling = np.float32(ground + _HIGHLIGHT * np.quantile(heights, _USUAL_HEIGHT))
+        return self.showing(MappedField(partial(np.minimum, ceiling), *self.gray().channels, dtype=np.float32))
 
     def usual_range(self) -> tuple[float, float]:
         low, high = np.quantile(some_values(self.views.window.values), [_OUTLIERS, 1 - _OUTLIERS])

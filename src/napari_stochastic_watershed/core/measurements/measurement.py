@@ -28,6 +28,9 @@ class MeasuredObjects:
     origin: Array
     #: A row for each axis: where it points, if the image is shown turned.
     directions: Array
+    #: Each cell's nucleus, with the cell's label; and the flat positions of spots.
+    nuclei: Field | None
+    spots: Array | None
 
     @cached_property
     def moments(self) -> Moments:
@@ -39,6 +42,8 @@ class Measurement(ABC):
 
     #: Columns come in the order of this number.
     place: ClassVar[int]
+    #: For its columns that change with the unit of length, the power by which they do.
+    powers: ClassVar[Mapping[str, int]] = {}
 
     @abstractmethod
     def columns(self, objects: MeasuredObjects) -> dict[str, Array]:

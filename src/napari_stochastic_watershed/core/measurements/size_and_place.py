@@ -1,5 +1,7 @@
 """How large each object is, and where."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from ..tiles.grid import Array
@@ -10,6 +12,7 @@ class SizeAndPlace(Measurement):
     """Its area or volume, diameter and centroid"""
 
     place = 10
+    powers: ClassVar = {"area": 2, "volume": 3, "diameter": 1} | {f"centroid_{axis}": 1 for axis in "zyx"}
 
     def columns(self, objects: MeasuredObjects) -> dict[str, Array]:
         grid, (ids, pixels, sums) = objects.grid, objects.moments

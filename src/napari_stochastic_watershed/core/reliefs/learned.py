@@ -14,7 +14,10 @@ from ..learning.prediction import Prediction, predict
 from ..settings import setting
 from ..tiles.fields import Field
 from ..tiles.grid import Array
+from .boundary_map import BoundaryMap
+from .objects import Objects
 from .predicted import Predicted
+from .relief import Relief
 
 #: In a sheet, the cells' size is seen directly. Elsewhere it follows from their nuclei, within these ratios.
 _CELL_TO_NUCLEUS = 1.5, 3.0
@@ -42,6 +45,8 @@ class Learned(Predicted):
         return self.subject == "stained-nuclei" or (guess and self.subject.endswith("membranes"))
 
     def object_size(self, context: Context) -> float:
+        if splitter := self._splitter(context):
+            return splitter.object_size(context)
         size = voted_size(context.grid, self._inputs(context), self._network(context))
         if context.markers is None or (nucleus := context.markers.object_size()) is None:
             return size
@@ -50,6 +55,14 @@ class Learned(Predicted):
             if self.subject == "cells"
             else max(size, nucleus)
         )
+
+    def resolve(self, context: Context) -> Relief:
+        """Seen from the side, a stack of another network's output would only lose by this one."""
+        if splitter := self._splitter(context):
+            return splitter.resolve(context)
+        given = BoundaryMap(dark=self.subject == "dark-membranes")
+        is_map = self.subject.endswith("membranes") and context.grid.ndim == 3 and given.suits(context)
+        return given.resolve(context) if is_map and context.markers is None else self
 
     def predict(self, context: Context) -> Prediction:
         network, inputs = self._network(context), self._inputs(context)
@@ -61,6 +74,11 @@ class Learned(Predicted):
             return logits
 
         return predict(context.space, inputs, maps, context.size(), subject.working_size, subject.contour_share)
+
+    def _splitter(self, context: Context) -> Relief | None:
+        """A mask that is the nuclei themselves is split by its shape, whatever their color."""
+        is_given = context.mask is not None and context.mask.is_foreground
+        return Objects() if is_given and self.subject.endswith("nuclei") else None
 
     def _network(self, context: Context) -> Network:
         return Network(self.network, SUBJECTS[self.subject], context.grid.ndim == 3)

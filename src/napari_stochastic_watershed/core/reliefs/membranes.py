@@ -1,5 +1,6 @@
 """The reliefs for cells with bright or dark outlines."""
 
+from functools import partial
 from typing import ClassVar, Self
 
 from ..context import Context
@@ -7,7 +8,7 @@ from ..intensity.channels import Intensity
 from ..intensity.noise import noise_gain
 from ..settings import setting
 from ..tiles.fields import Field
-from .relief import Filtered
+from .relief import ROBUST, Filtered
 from .walls import Walls, equalized, survey_walls
 
 #: Without walls, all that the image holds is noise: far more than its range.
@@ -25,6 +26,7 @@ class BrightMembranes(Filtered):
     equalize: bool = setting(
         False, "Even out the brightness", "Even out the illumination, and bring insides near 0 and membranes near 1."
     )
+    robust: bool = ROBUST
 
     def object_size(self, context: Context) -> float:
         return self._walls(context).cell_size
@@ -43,12 +45,14 @@ class BrightMembranes(Filtered):
         return self.replace(equalize=False)
 
     def _bright(self, context: Context) -> Intensity:
-        gray = context.estimate("gray", lambda: context.intensity.gray(inverted=self.inverted), self.inverted)
+        image = context.specimen_intensity() if self.robust else context.intensity
+        gray = context.estimate("gray", lambda: image.gray(inverted=self.inverted), image, self.inverted)
         return context.estimate("clipped", gray.without_outliers, gray) if self.equalize else gray
 
     def _walls(self, context: Context) -> Walls:
         own = self._bright(context)
-        return context.estimate("walls", lambda: survey_walls(own.views.window, own.noise, context.grid.size), own)
+        survey = partial(survey_walls, own.views.window, own.noise, context.grid.size, by_noise=self.robust)
+        return context.estimate("walls", survey, own, self.robust)
 
 
 class DarkMembranes(BrightMembranes):

@@ -1,7 +1,7 @@
 """The relief that splits touching objects on a background."""
 
 from functools import partial
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pydantic
@@ -15,7 +15,7 @@ from ..intensity.samples import Views
 from ..settings import Auto, Positive, Share, setting
 from ..tiles.fields import Field, MappedField
 from .foreground import Surroundings, estimate_size, foreground, objects_relief
-from .relief import Filtered
+from .relief import ROBUST, SENSITIVITY, Filtered, Sensitivity
 from .sizes import thickness
 
 #: In pixels: the size that is assumed where no object shows.
@@ -24,6 +24,8 @@ _USUAL_SIZE = 20
 _BRIGHTNESS_OF_NOTHING = 2.0
 #: In a stack, a nucleus ends at half its brightness; in projection it fades toward its rim.
 _OUTLINE_IN_STACKS, _OUTLINE_IN_PLANES = 0.5, 0.36
+#: At the highest sensitivity, objects may be this many times as faint.
+_MOST_SENSITIVE = 8
 
 
 class Objects(Filtered):
@@ -52,6 +54,8 @@ class Objects(Filtered):
     smallest: Share = setting(0.08, "Smallest speck", "As a share of a typical object. Anything smaller is background.")
     thinnest: Share = setting(0.0, "Thinnest part", "As a share of a typical object. Anything thinner is background.")
     blend: Share = setting(0.4, "Split at dim lines", "How much they count against necks in the outline, from 0 to 1.")
+    sensitivity: Sensitivity = SENSITIVITY
+    robust: bool = ROBUST
 
     def object_size(self, context: Context) -> float:
         mask = self._given_foreground(context)
@@ -77,6 +81,7 @@ class Objects(Filtered):
     def compute(self, context: Context) -> Field:
         space, size, sigma, threshold = context.space, context.size(), float(self.sigma), float(self.threshold)
         smoothed, least = self._bright(context).smoothed(sigma), self.faintest * float(self.brightness)
+        least /= _MOST_SENSITIVE ** max(self.sensitivity, 0)
         relative = space.keep(self._around(context).relative(smoothed, sigma, threshold, least))
         del smoothed
         if (mask := self._given_foreground(context)) is None:
@@ -84,6 +89,10 @@ class Objects(Filtered):
         else:
             inside = space.compute(np.asarray, mask, dtype=bool)
         return objects_relief(space, relative, inside, size, self.blend)
+
+    def own_chain(self, context: Context) -> dict[str, Any]:
+        germs = {"kind": "germs", "object_size": "auto", "measure": "volume", "gamma": 2, "contrast": 0.055}
+        return {"steps": [{"kind": "extinction"}, {"kind": "roundness"}, germs]}
 
     def is_dark(self, guess: bool) -> bool:
         return self.dark
@@ -101,11 +110,13 @@ class Objects(Filtered):
 
     def _bright(self, context: Context) -> Intensity:
         def brightness() -> Intensity:
-            image = context.intensity
-            gray = image.stain() if self.dark and self.stain else image.gray(inverted=self.dark)
+            gray = image.stain() if dark and self.stain else image.gray(inverted=dark)
+            gray = gray.without_highlights() if self.robust else gray
             return gray.showing(Despeckled(*gray.channels))
 
-        return context.estimate("object brightness", brightness, self.dark, self.stain)
+        is_whole, dark = not self.robust or self.foreground == "mask", self.dark and not context.is_density
+        image = context.intensity if is_whole else context.specimen_intensity()
+        return context.estimate("object brightness", brightness, image, dark, self.stain, self.robust)
 
     def _found_size(self, context: Context) -> float | None:
         bright = self._bright(context)

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from functools import partial
-from typing import Self
 
 import numpy as np
 
@@ -31,7 +30,7 @@ class Predicted(Relief):
     @abstractmethod
     def predict(self, context: Context) -> Prediction: ...
 
-    def resolve(self, context: Context) -> Self:
+    def resolve(self, context: Context) -> Relief:
         return self
 
     def compute(self, context: Context) -> Field:

@@ -41,11 +41,15 @@ class Relief(Part):
         """An estimate of the objects' diameter."""
 
     @abstractmethod
-    def resolve(self, context: Context) -> Self:
-        """With a number for every "auto"."""
+    def resolve(self, context: Context) -> "Relief":
+        """With a number for every "auto"; or another relief, if the image calls for that."""
 
     @abstractmethod
     def compute(self, context: Context) -> Field: ...
+
+    def own_chain(self, context: Context) -> dict[str, Any]:
+        """The recipe's settings that suit it, for when it takes the place of a preset's relief."""
+        return {}
 
     def for_samples(self) -> Self | None:
         """What gives as many basins on a small sample; None if a sample cannot tell."""
@@ -60,6 +64,9 @@ class Filtered(Relief):
     """A relief that filters make."""
 
     sigma: Amount | Auto = setting("auto", "Smoothing", "More of it hides noise, and fine contours too.", unit="length")
+
+
+ROBUST = setting(True, "Ignore outliers", "Estimates leave out blank borders, masked pixels and very bright specks.")
 
 
 def compute_relief(

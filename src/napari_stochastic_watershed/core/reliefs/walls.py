@@ -28,6 +28,10 @@ _MOST_FAINT, _MOST_WEAK = 10, 2.5
 #: More basins than this for each strong contour cost time, and a little smoothing removes them.
 _MOST_PER_CELL = 700
 _MOST_BASINS = 5e6
+#: Beyond this smoothing in pixels, it goes on only until the image's spread is so many times the noise.
+_USUAL_SMOOTHING, _CLEAR_OF_NOISE = 1.4, 4
+#: In an equalized image, a contour of this depth is no longer noise.
+_CLEAR_LEVEL = 0.15
 
 
 def equalized(space: Space, smoothed: Field, cell_size: float, noise: float, window: Box) -> Field:
@@ -70,10 +74,11 @@ class Walls(NamedTuple):
     found: bool
 
 
-def survey_walls(sample: Sample, noise: Noise, pixels: int) -> Walls:
+def survey_walls(sample: Sample, noise: Noise, pixels: int, *, by_noise: bool) -> Walls:
     """The least smoothing at which weak contours no longer crowd out strong ones, and the size of the cells then.
 
-    It also keeps the basins few enough to hold, in an image of so many `pixels`.
+    It also keeps the basins few enough to hold, in an image of so many `pixels`. With `by_noise`, a few strong
+    contours decide nothing: the smoothing ends once the noise is small, and cells are counted at a fixed level.
     """
     grid, space = sample.grid, Space(sample.grid)
     if not has_detail(sample, noise):
@@ -87,6 +92,11 @@ def survey_walls(sample: Sample, noise: Noise, pixels: int) -> Walls:
         faint, weak, strong = (np.count_nonzero(hierarchy.weights > share * level) for share in (0.1, 0.4, 1))
         is_clear = faint <= _MOST_FAINT * strong and weak <= _MOST_WEAK * strong
         basins = hierarchy.partition.count
+        if by_noise:
+            is_clear |= (
+                sigma > _USUAL_SMOOTHING * grid.finest_step and _CLEAR_OF_NOISE * left < space.result(smoothed).std()
+            )
+            level = min(level, _CLEAR_LEVEL)
         is_lean = basins <= _MOST_PER_CELL * strong or sigma > 1.2 * grid.finest_step
         fits = is_lean and basins / grid.size * pixels <= _MOST_BASINS
         if (is_clear and fits) or sigma > max(sample.side / 64, 2 * grid.finest_step):

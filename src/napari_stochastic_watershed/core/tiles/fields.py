@@ -189,3 +189,12 @@ def masked(relief: Field, inside: Field) -> Field:
     return MappedField(
         lambda values, mask: np.where(abs(mask) > 0, values, outside), relief, inside, dtype=relief.dtype
     )
+
+
+def with_margin(field: Field, box: Box) -> tuple[Array, Box]:
+    """A box and one pixel around it, with 0 beyond the image; and where the box lies in that."""
+    margin = [int(length > 1) for length in field.extent]
+    wanted = tuple(slice(side.start - more, side.stop + more) for side, more in zip(box, margin, strict=True))
+    values, outer = np.zeros(box_shape(wanted), field.dtype), widen(box, (1, 1, 1), field.extent)
+    values[relative(outer, wanted)] = field.read(outer)
+    return values, relative(box, wanted)

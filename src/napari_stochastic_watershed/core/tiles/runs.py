@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -90,20 +90,32 @@ def compact(ids: Array) -> tuple[Array, Array]:
 
 
 def sum_over_runs(
-    space: Space, labels: Field, terms: Callable[[Box, Array, Array], list[Array]]
+    space: Space, labels: Field, terms: Callable[[Box, Array, Array], list[Array]], least: int = 0
 ) -> tuple[Array, list[Array]]:
-    """The labels above 0, and each one's sums of `terms(a tile, the starts of its runs, their lengths)`."""
+    """The labels above 0, and each one's sums of `terms(a tile, the starts of its runs, their lengths)`.
+
+    Of the last `least` terms it gives the minima.
+    """
     tiles = space.tiles
+
+    def by_label(labels: Array, columns: Any) -> tuple[Array, Array]:
+        ids, index = compact(labels)
+        table, summed = np.full((len(columns), len(ids)), np.inf), len(columns) - least
+        for at, (column, row) in enumerate(zip(columns, table, strict=True)):
+            if at < summed:
+                row[:] = np.bincount(index, column, len(ids))
+            else:
+                np.minimum.at(row, index, column)
+        return ids, table
 
     def tile_sums(tile: int) -> tuple[Array, Array]:
         values = labels.read(tiles[tile])
         starts, lengths = row_runs(values)
-        ids, index = compact(values.reshape(-1)[starts])
-        return ids, np.stack([np.bincount(index, term) for term in terms(tiles[tile], starts, lengths)], axis=1)
+        found = values.reshape(-1)[starts]
+        return by_label(found[found > 0], terms(tiles[tile], starts[found > 0], lengths[found > 0]))
 
-    found, parts = map(np.concatenate, zip(*space.map(tile_sums), strict=True))
-    ids, index = compact(found[found > 0])
-    return ids, [np.bincount(index, column, len(ids)) for column in parts[found > 0].T]
+    ids, table = by_label(*map(np.hstack, zip(*space.map(tile_sums), strict=True)))
+    return ids, list(table)
 
 
 class Moments(NamedTuple):

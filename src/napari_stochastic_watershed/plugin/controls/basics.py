@@ -21,6 +21,8 @@ ACCENT = QColor("#f59e0b")
 _GAP, _TITLE_WIDTH = 4, 108
 #: A dock's lists show about so many letters.
 _LETTERS_IN_VIEW = 22
+#: Longer lists keep their titles, since each would be compared with all others.
+_LONGEST_LIST = 200
 
 
 class Rows(Container[Widget]):
@@ -131,7 +133,7 @@ class Choice(ComboBox):
         self, status: Status, title: str, tip: str, propose: Propose | None, name: str = "", options: Any = ()
     ) -> None:
         self._offered, self._displayed, self._is_displaying = list[tuple[str, Any]](options), None, False
-        super().__init__(choices=lambda _: _told_apart(self._offered), label=title, tooltip=wrapped(tip), name=name)
+        super().__init__(choices=lambda _: told_apart(self._offered), label=title, tooltip=wrapped(tip), name=name)
         self.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.native.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.native.activated.connect(self.native.clearFocus)  # or the next key would pick the entry with that initial
@@ -157,8 +159,10 @@ class Choice(ComboBox):
             self.display(self._displayed)  # the former one, if that was refused
 
 
-def _told_apart(options: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+def told_apart(options: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
     """Long titles lose the middle of what they share with another, so that where they differ stays in view."""
+    if len(options) > _LONGEST_LIST:
+        return options
     titles: list[str] = []
     for title, _ in options:
         shared = max((_shared_start(title, other) for other, _ in options if other != title), default=0)

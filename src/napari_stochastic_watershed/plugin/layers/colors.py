@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from napari.utils.colormaps import CyclicLabelColormap
+from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
 from napari.utils.colormaps.standardize_color import transform_color
 
 from ...core.hierarchy.graph import basin_pairs
@@ -18,7 +18,7 @@ _COLORS = transform_color(
     ]
 )
 _MOST_COLORS = 65_520  # napari's limit, as a multiple of the palette; labels past it start over
-_SPARE = 256
+_SPARE, _UNKNOWN = 256, np.array([0.5, 0.5, 0.5, 1])
 _MOST_BASINS_FOR_BORDERS = 1 << 20
 
 
@@ -78,3 +78,12 @@ def neighbors_at_any_level(hierarchy: Hierarchy, touching: Array) -> Array:
         found.append(keys[np.diff(keys, prepend=-1) != 0])
         first, second = split_from[found[-1] >> 32], found[-1] & 0xFFFFFFFF
     return np.stack(np.divmod(np.concatenate(found), 1 << 32), axis=1)
+
+
+def colormap_of(labels: Array, colors: Array) -> Any:
+    """These labels in these colors, and any other in gray."""
+    if labels.max() > _MOST_COLORS:  # napari takes far longer over this kind
+        return DirectLabelColormap(color_dict={None: _UNKNOWN, **dict(zip(labels.tolist(), colors, strict=True))})
+    table = np.full((min(labels.max() + _SPARE, _MOST_COLORS) + 1, 4), _UNKNOWN)
+    table[0], table[labels] = 0, colors
+    return CyclicLabelColormap(colors=table)

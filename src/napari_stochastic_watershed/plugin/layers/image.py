@@ -12,8 +12,10 @@ from napari.layers import Image
 from ... import io
 from ...core.channel_names import ChannelNames
 from ...core.feedback import InputError
+from ...core.region import Region
 from ...core.tiles.fields import Box, box_corner, box_shape, whole
 from ...core.tiles.grid import Array, as_array
+from ...io.channel_files import differing_tokens, token_name
 from ...io.lazy import Stack, take
 from ...io.record import RGB_NAMES, SPACE
 from ...io.stored import UNKNOWN
@@ -53,8 +55,16 @@ class LayerChoice:
         return ChannelNames(RGB_NAMES if self.layer.rgb else [layer.name for layer in self.channels])
 
     @property
+    def tokens(self) -> tuple[str, ...]:
+        """Where the names of the channels' files differ, if each has a file of its own."""
+        paths = [layer.source.path for layer in self.channels]
+        return differing_tokens([io.stem(str(path)) for path in paths]) if all(paths) and len(paths) > 1 else ()
+
+    @property
     def file_channels(self) -> dict[str, int | str]:
-        """From the layers' names to what their file calls them, if they are its channels and nobody renamed them."""
+        """From the layers' names to what their files call them, if they are all channels and nobody renamed them."""
+        if tokens := self.tokens:
+            return {layer.name: token_name(token) for layer, token in zip(self.channels, tokens, strict=True)}
         known = [(layer.name, *layer.metadata.get(CHANNEL, (None, None))) for layer in self.channels]
         names = {name: own for name, given, own in known if given and name.startswith(given)}
         is_whole = all(own == at or isinstance(own, str) for at, own in enumerate(names.values()))
@@ -105,6 +115,9 @@ class LayerImage:
             np.ix_(self.space_axes, self.space_axes)
         ]
         directions = steps / np.linalg.norm(steps, axis=1, keepdims=True)
+        if self.choice.box is not None and isinstance(recipe.mask, Region):
+            corner = [-side.start for side, role in zip(self.box, self.choice.roles, strict=True) if role in SPACE]
+            recipe = recipe.replace(mask=recipe.mask.shifted(*corner[-2:]))
         return Series(self.image, recipe, in_blocks=self.in_blocks, directions=directions, **options)
 
     def index(self, frame: int) -> tuple[Any, ...]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from napari.components import ViewerModel
 
+from ...core.channel_names import STAINS
 from ...core.settings import parts_of, renamed
 from ...workflow.recipe import BaseRecipe, ColorRecipe, Recipe
 from ..layers.image import LayerChoice
@@ -35,7 +36,8 @@ def on_choice(recipe: Any, choice: LayerChoice, *, all_together: bool = False) -
         return recipe
     if not choice.has_own_channels:
         return recipe.replace(channel=choice.layer.name)
-    return recipe if recipe.channel in values else recipe.replace(channel=None if choice.layer.rgb else values[0])
+    is_known = recipe.channel in values or (choice.layer.rgb and recipe.channel in STAINS)
+    return recipe if is_known else recipe.replace(channel=None if choice.layer.rgb else values[0])
 
 
 def with_named_layers(choice: LayerChoice, recipe: BaseRecipe, images: list[Any]) -> LayerChoice:
@@ -63,4 +65,4 @@ def offered_channels(choice: LayerChoice, viewer: ViewerModel) -> tuple[tuple[st
     if not choice.has_own_channels:
         return tuple((own.name, own.name) for own in possible_channels(choice.layer, choice.roles, user_images(viewer)))
     titles = [name or f"Channel {index}" for index, name in enumerate(choice.channel_names)]
-    return tuple(zip(titles, channel_values(choice), strict=True))
+    return *zip(titles, channel_values(choice), strict=True), *((name, name) for name in STAINS if choice.layer.rgb)

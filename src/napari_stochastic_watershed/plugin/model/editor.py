@@ -1,7 +1,8 @@
 """Correcting with the mouse: tools, clicks, and the review of doubtful contours."""
 
 from functools import partial
-from typing import Any
+from itertools import pairwise
+from typing import Any, cast, get_args
 
 import numpy as np
 from napari.components import ViewerModel
@@ -12,6 +13,7 @@ from scipy.ndimage import binary_dilation
 from ...core.feedback import InputError
 from ...core.tiles.fields import box_around, box_corner, widen
 from ...core.tiles.grid import Array
+from ...workflow import fitting
 from ...workflow.corrections import (
     CLICKS,
     Corrections,
@@ -25,6 +27,7 @@ from ...workflow.corrections import (
     pick,
     scribble,
 )
+from ...workflow.corrections.drawing import Pen, draw
 from ..layers.inputs import LABEL, LayerInput
 from ..layers.placement import world_units, zoom_on_pixels
 from .work import Work
@@ -33,6 +36,7 @@ _LONGEST_CLICK = 4  # screen pixels; a longer move is a drag, which pans
 _DOT_RADIUS = 4  # screen pixels
 #: A contour under review is shown among about so many objects across the view.
 _OBJECTS_IN_VIEW = 6
+PENS = get_args(Pen)
 
 
 class Editor:
@@ -42,11 +46,12 @@ class Editor:
 
     def __init__(self, work: Work) -> None:
         self.work, self.viewer = work, work.viewer
-        self.tool: Tool | None = None
+        self.tool: Any = None
         #: The pixels clicked so far, for a tool that takes two.
         self.clicks: list[tuple[int, ...]] = []
         self.doubt: Doubt | None = None
         self._skipped: list[Doubt] = []
+        self._suggested: list[Any] = []
         self._frame = work.frame
         self.viewer.mouse_drag_callbacks.append(self._on_mouse)
         work.changed.connect(self._leave_frame)
@@ -55,14 +60,16 @@ class Editor:
         self.viewer.mouse_drag_callbacks.remove(self._on_mouse)
         self.work.changed.disconnect(self._leave_frame)
         self._point_at([])
+        self._let_pan(True)
         self.tool, self.doubt, self.clicks = None, None, []
 
-    def choose(self, tool: Tool | None) -> None:
+    def choose(self, tool: Tool | Pen | None) -> None:
         """Take up a tool; None puts it down and ends a review."""
         self.tool, self.doubt, self.clicks, self._skipped = tool, None, [], []
         self._point_at([])
         if tool is not None:
             self._take_mouse()
+        self._let_pan(tool not in PENS)
         self.changed.emit()
 
     def undo(self) -> None:
@@ -89,6 +96,7 @@ class Editor:
         self._skipped += filter(None, [self.doubt])
         self.tool, self.doubt, self.clicks = None, None, []
         self._take_mouse()
+        self._let_pan(True)
         self.work.act(partial(_find_doubt, tuple(self._skipped)), self._show_doubt)
 
     def decide(self, *, keep: bool) -> None:
@@ -122,6 +130,9 @@ class Editor:
             or getattr(viewer.layers.selection.active, "mode", "pan_zoom") != "pan_zoom"
         ):
             return
+        if self.tool in PENS:
+            yield from self._draw(event)
+            return
         start, position, direction = np.array(event.pos), tuple(event.position), event.view_direction
         yield
         while event.type == "mouse_move":
@@ -130,6 +141,24 @@ class Editor:
             yield
         with self.work.status.reporting():
             self.click(position, direction if viewer.dims.ndisplay == 3 else None)
+
+    def _draw(self, event: Any) -> Any:
+        source, pen, path = self.work.source, self.tool, list[Array]()
+        while event.type != "mouse_release":
+            path.append(source.placement.to_pixels(event.position, world_units(self.viewer))[source.space_axes])
+            self._point_at(
+                np.vstack([path[0], *(np.linspace(a, b, int(abs(b - a).max()) + 2) for a, b in pairwise(path))])
+            )
+            yield
+        self._point_at([])
+        with self.work.status.reporting():
+            if self.viewer.dims.ndisplay == 3:
+                raise InputError("Examples are drawn in a slice. Switch to the 2D view first.")
+            self.work.act(lambda scene: draw(scene, pen, path))
+
+    def _let_pan(self, wanted: bool) -> None:
+        if self.work.outputs.labels.is_shown:
+            self.work.outputs.labels.layer.mouse_pan = wanted
 
     def _take_mouse(self) -> None:
         """With the labels selected, no other layer's brush or keys get in the way."""
@@ -155,8 +184,32 @@ class Editor:
             self.work.status.say("There is no contour left to review.")
             return
         self.doubt, contour, size = found
+        self._go_to(self.doubt.pixels[0], contour, size)
+
+    def show_next_example(self) -> None:
+        def find(scene: Scene) -> tuple[Any, float]:
+            return cast(Any, fitting).next_example(
+                scene, skip=tuple(self._suggested)
+            ), scene.object_size / scene.grid.spacing[-1]
+
+        def show(found: tuple[Any, float]) -> None:
+            pixel, size = found
+            if pixel is None:
+                return self.work.status.say("No place is in doubt.")
+            self._suggested.append(pixel)
+            angles, ring = (
+                np.linspace(0, 2 * np.pi, int(8 * size) + 8),
+                np.tile(np.array(pixel, float), (int(8 * size) + 8, 1)),
+            )
+            ring[:, -2:] += size * np.stack([np.sin(angles), np.cos(angles)], axis=1)
+            self._go_to(pixel, ring, size)
+            return self.work.status.say("Draw, correct or lock what is in the pink ring.")
+
+        self.work.act(find, show)
+
+    def _go_to(self, pixel: Any, marked: Array, size: float) -> None:
         source, viewer = self.work.source, self.viewer
-        spot = source.placement.to_world(source.in_result(self._frame, self.doubt.pixels[:1]), world_units(viewer))[0]
+        spot = source.placement.to_world(source.in_result(self._frame, [pixel]), world_units(viewer))[0]
         viewer.dims.ndisplay = 2  # a contour in a volume is hidden by its own objects
         viewer.dims.set_point(range(viewer.dims.ndim - len(spot), viewer.dims.ndim), spot)
         camera = viewer.scene.camera
@@ -164,7 +217,7 @@ class Editor:
         wanted = min(viewer.canvas.size) / (_OBJECTS_IN_VIEW * size)
         camera.zoom *= max(1.0, wanted / self._zoom_on_pixels())
         self.work.outputs.contours.reveal()
-        self._point_at(contour)
+        self._point_at(marked)
         self.changed.emit()
 
     def _zoom_on_pixels(self) -> float:

@@ -8,9 +8,12 @@ from napari.components import ViewerModel
 from napari.layers import Image
 
 from ...workflow.corrections.state import Constraint
+from ..layers.colors import colormap_of
 from ..layers.outlines import CORRECTED, LOCKED, ContoursOutput
 from ..layers.outputs import LabelsOutput, Output, strength_colors
 from .rendering import Rendering
+
+_SPOT_COLORS = colormap_of(np.array([1]), np.array([(1, 0.2, 0.2, 1)]))
 
 
 class Outputs:
@@ -22,6 +25,9 @@ class Outputs:
         self.strength = Output(viewer, Image, rgb=False, blending="translucent_no_depth", interpolation2d="linear")
         self.by_kind: dict[str, Output] = {"labels": self.labels, "contours": self.contours, "strength": self.strength}
         self.by_kind |= {kind: LabelsOutput(viewer, opacity=0.8) for kind in ("nuclei", "seeds", "concordance")}
+        self.by_kind |= {"cells": LabelsOutput(viewer), "spots": LabelsOutput(viewer, opacity=1.0)}
+        #: In place of the usual colors of objects.
+        self.colormap: Any = None
         self.filled: set[int] = set()
         #: All that decides the labels of the filled frames, apart from corrections.
         self.settings: Any = None
@@ -50,11 +56,18 @@ class Outputs:
 
     def _style(self, kind: str, rendering: Rendering) -> dict[str, Any]:
         if rendering.colormap is None or kind != "strength":
-            return {"colormap": rendering.colormap} if rendering.colormap else {}
+            colormap = _SPOT_COLORS if kind == "spots" else self.colormap or rendering.colormap
+            return {"colormap": colormap} if rendering.colormap else {}
         hierarchy = rendering.scene.hierarchy
         strongest, regions = float(np.float32(hierarchy.weights.max(initial=0))) or 1.0, rendering.scene.regions
         style = {"colormap": strength_colors(hierarchy.strength_at(max(regions, 1)) / strongest)}
         return style | ({"contrast_limits": (0.0, strongest)} if kind in rendering.layers else {})
+
+    def recolor(self, rendering: Rendering, colormap: Any) -> None:
+        if colormap is not self.colormap:
+            self.colormap = colormap
+            for kind in "labels", "nuclei", "cells":
+                self.by_kind[kind].restyle(**self._style(kind, rendering))
 
     def outline(self, rendering: Rendering) -> None:
         if self.labels.is_shown:

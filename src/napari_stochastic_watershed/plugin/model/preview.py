@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from napari.layers import Shapes
 from napari.utils.events import Event
 
 from ...core.feedback import InputError
@@ -13,6 +12,7 @@ from ...core.levels import Regions
 from ...core.tiles.fields import Box, box_shape
 from ...io.record import SPACE
 from ..layers.placement import Placement, world_units
+from .region import PREVIEW_NAME, shapes_layer
 from .work import Work
 
 
@@ -23,11 +23,7 @@ class Preview:
         if work.viewer.dims.ndisplay == 3:
             raise InputError("A rectangle is drawn in a slice. Switch to the 2D view first.")
         self.work, self._start, self._was_running, self._whole = work, start, work.is_running, work.read()
-        width = max(self._whole.spatial_shape) / 250
-        style = {"face_color": "transparent", "edge_color": "#f59e0b", "edge_width": width, "opacity": 1.0}
-        options = style | self._whole.placement.properties()
-        self.layer = work.viewer.add_layer(Shapes(ndim=len(self._whole.shape), name="preview area", **options))
-        self.layer.mode = "add_rectangle"
+        self.layer = shapes_layer(self._whole, PREVIEW_NAME, "add_rectangle", work.viewer)
         self.layer.events.data.connect(self._edited)
 
     def close(self) -> None:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from skimage.draw import circle_perimeter
 
 from ...core.feedback import notify, stage
 from ...core.hierarchy.cuts import Cut
@@ -14,7 +15,6 @@ from ...core.tiles.grid import Array
 from ...core.tiles.reductions import look_up
 from ...workflow.classes import ClassScene
 from ...workflow.corrections.scene import Scene
-from ...workflow.recipe import Segmented
 from ...workflow.series import Series
 from ..layers.colors import Palette, neighbors_at_any_level, touching_basins
 from ..layers.image import LayerImage
@@ -60,11 +60,25 @@ def _fields(scene: Scene | ClassScene, extras: set[str]) -> dict[str, Field]:
     fields, pipeline = {"labels": scene.cut}, scene.pipeline
     if isinstance(scene, ClassScene):
         return fields | {kind: UserField(getattr(scene.result, kind), pipeline.grid) for kind in sorted(extras)}
-    if isinstance(scene.resolved.markers, Segmented):
-        fields["nuclei"] = scene.resolved.markers.field(pipeline.context())
+    if scene.resolved.has_nuclei:
+        fields |= {"cells": scene.objects.cells} if scene.resolved.expand else {"nuclei": scene.results()["nuclei"]}
+    if (spots := scene.resolved.spots) is not None:
+        key = scene.hierarchy.partition, spots
+        fields["spots"] = pipeline.cache.get("spot rings", key, lambda: _rings(scene, float(spots.size)))
     if "strength" in extras:
         fields["strength"] = pipeline.cache.get("strength", (scene.hierarchy,), scene.hierarchy.lazy_strength_map)
     return fields
+
+
+def _rings(scene: Scene, size: float) -> Field:
+    """Around the spots that lie in any region, in their planes."""
+    grid, basins, spots = scene.grid, scene.hierarchy.partition.labels, cast(Array, scene.objects.spots)
+    spots = spots[(scene.objects.cells if scene.resolved.expand else basins).take(spots) > 0]
+    ring = np.zeros((3, len((own := circle_perimeter(0, 0, max(2, round(size / grid.finest_step))))[0])), int)
+    ring[[1 if grid.ndim == 3 else 0, 2]] = own
+    pixels = np.array(np.unravel_index(spots, grid.extent))[:, :, None] + ring[:, None]
+    positions = np.unique(np.ravel_multi_index(tuple(pixels), grid.extent, "clip"))
+    return Cut(basins, np.zeros_like(scene.cut.table), (positions, np.ones(len(positions), np.int32)))
 
 
 @stage("Drawing")

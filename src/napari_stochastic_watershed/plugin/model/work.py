@@ -6,27 +6,26 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, cast
 from weakref import WeakSet
 
 import numpy as np
 from app_model.types import KeyCode, KeyMod
 from napari.components import ViewerModel
-from napari.layers import Labels, Points
+from napari.layers import Labels
 from napari.utils.events import Event
 from psygnal import Signal
 
 from ...core.cache import Cache
 from ...core.feedback import InputError
 from ...core.settings import renamed
-from ...core.sources import Input, input_names
 from ...core.tiles.fields import box_shape
 from ...core.tiles.grid import Array
 from ...io.stored import UNKNOWN
 from ...workflow.corrections.painting import paint
 from ...workflow.corrections.scene import Scene
 from ...workflow.corrections.state import Corrections, Edits
-from ...workflow.recipe import Recipe
+from ...workflow.recipe import CORRECTED_NUCLEI, Recipe, Segmented
 from ...workflow.series import Series
 from ...workflow.units import unit_of, with_unit
 from ..layers.colors import Palette
@@ -36,6 +35,8 @@ from ..layers.outputs import user_images
 from ..layers.placement import MOVES, Placement, world_units
 from ..layers.roles import layer_shape
 from .channels import first_choice, on_choice, portable, with_named_layers
+from .inputs import CorrectedNuclei, edited_input, read_inputs
+from .measured import Measured
 from .outputs import Outputs
 from .rendering import Rendering, render
 from .runner import Job, Runner, Status
@@ -67,7 +68,11 @@ class Work:
         self.extras: set[str] = set()
         #: The one kind of layer to show, where they would hide each other.
         self.in_front: str | None = None
-        self.all_frames = self.is_running = self.is_watched = False
+        self.all_frames = self.is_running = self.is_watched = self.is_teaching = False
+        #: The other work of its dock.
+        self.siblings: Callable[[], list[Work]] = list
+        self.measured, self._quiet, self._nuclei_state = Measured(), Status(), cast(Any, None)
+        self._recipe_steps: dict[Edits, tuple[Recipe, Recipe]] = {}
         self.outputs = Outputs(viewer, self._after_stroke if isinstance(recipe, Recipe) else None, {TOKEN: self.token})
         if isinstance(recipe, Recipe):  # napari's own undo would write old labels over new ones
             self.outputs.labels.keys = {UNDO: lambda _: self.undo(), REDO: lambda _: self.redo()}
@@ -105,6 +110,13 @@ class Work:
     def resolved(self) -> Any:
         """The recipe with a number for every "auto", if those are known."""
         return self.result and self.result.scene.resolved
+
+    @property
+    def nuclei_work(self) -> "Work | None":
+        """That on the layer from whose nuclei its cells grow."""
+        name = self.recipe.markers.recipe.channel if isinstance(self.recipe.markers, Segmented) else None
+        others = (own for own in self.siblings() if own is not self and own.source and not own.recipe.markers)
+        return next((own for own in others if name is not None and own.choice and own.choice.layer.name == name), None)
 
     @property
     def is_unsaved(self) -> bool:
@@ -172,8 +184,12 @@ class Work:
                 self.starts_on_change()
             elif self.is_running:
                 self._read_inputs()
-                cut_only = {name: getattr(former, name) for name in ("level", "keep") if hasattr(former, name)}
+                cut_only = {
+                    name: getattr(former, name) for name in ("level", "keep", "positive") if hasattr(former, name)
+                }
                 self.refresh(interrupt=self.recipe.replace(**cut_only) != former)
+                if cut_only.get("positive") != getattr(self.recipe, "positive", None):
+                    self.color_by(self.measured.color_by)
         finally:
             self.changed.emit()
 
@@ -207,11 +223,38 @@ class Work:
             self._submit_action(self.series(), self.frame, apply, answer, **options)
             self.refresh()
 
+    def color_by(self, column: str | None) -> None:
+        """Color the objects by a column of their table."""
+        self.measured.color_by = column
+        if self.result is not None:
+            self.outputs.recolor(self.result, self.measured.colormap(self.recipe.positive))
+        self.changed.emit()
+
+    def change_undoably(self, recipe: Recipe) -> None:
+        """As one more step of the frame's corrections, whose undo brings the former recipe back."""
+        own = self.corrections.get(self.frame, Corrections())
+        self.corrections[self.frame] = own.then(step := replace(own.edits))
+        self._recipe_steps[step] = self.recipe, recipe
+        self.change(recipe)
+
     def undo(self) -> None:
-        self.act(lambda scene: scene.corrections.undo())
+        def step_back(scene: Scene) -> Corrections:
+            self._take_step(scene.corrections.edits if scene.corrections.can_undo else None, 0)
+            return scene.corrections.undo()
+
+        self.act(step_back)
 
     def redo(self) -> None:
-        self.act(lambda scene: scene.corrections.redo())
+        def step_on(scene: Scene) -> Corrections:
+            self._take_step(next(iter(scene.corrections.future), None), 1)
+            return scene.corrections.redo()
+
+        self.act(step_on)
+
+    def _take_step(self, step: Edits | None, side: int) -> None:
+        """From the runner's thread. The status stays busy until the recipe is changed."""
+        if step is not None and step in self._recipe_steps:
+            self.runner.post(partial(self.change, self._recipe_steps[step][side]))
 
     def follow_view(self) -> None:
         if self.is_running and self.is_watched and (frame := self._frame_at(self.viewer.dims.point)) != self.frame:
@@ -239,7 +282,7 @@ class Work:
     def release(self) -> None:
         """Free all but the settings, corrections and layers."""
         self._cancel_jobs()
-        self.cache, self.result = Cache(), None
+        self.cache, self.result, self.measured = Cache(), None, Measured(color_by=self.measured.color_by)
 
     def stop(self) -> None:
         self.is_running = False
@@ -272,34 +315,18 @@ class Work:
         return self.source.frame_at(point, world_units(self.viewer))
 
     def _read_inputs(self) -> None:
-        """From the layers that the recipe names. What came with saved work, or from a deleted layer, stays."""
-        former, markers, names = self.inputs, self.recipe.markers, input_names(self.whole_recipe())
-        self.inputs = {name: former[name] for name in names if name in former}
-        for name in names:
-            own, is_markers = former.get(name), markers == Input(name=name)
-            if own is None and name not in self.viewer.layers:
-                raise InputError(f"The recipe needs a layer named {name}. Add one, or choose another in the settings.")
-            if own is None or (isinstance(own, LayerInput) and own.source is not self.source):
-                layer = own.layer if own else self.viewer.layers[name]
-                self.inputs[name] = LayerInput(self.viewer, layer, self.source, is_markers=is_markers)
-                for event in {"data", "features", "set_data", "paint", *MOVES} & set(layer.events):
-                    layer.events[event].connect(self._input_changed)
+        if (nuclei := self.nuclei_work) is not None and nuclei.source.grid == self.source.grid:
+            state = nuclei.recipe, dict(nuclei.corrections)
+            if state != self._nuclei_state:
+                own = nuclei.recipe.replace(expand=0, spots=None, positive=None)
+                self._nuclei_state, self.recipe = state, self.recipe.replace(markers=Segmented(recipe=own))
+                self.recipe = with_unit(self.recipe, nuclei.unit)
+                self.inputs[CORRECTED_NUCLEI] = CorrectedNuclei(nuclei.series())
+        self.inputs = read_inputs(self.viewer, self.source, self.whole_recipe(), self.inputs, self._input_changed)
 
     def _input_changed(self, event: Event) -> None:
-        """napari has no one event for all changes: pasting and undoing send only `set_data`, as scrolling does."""
-        layer, former = event.source, self.inputs.get(event.source.name)
-        is_halfway = isinstance(layer, Points) and len(layer.features) != len(layer.data)
-        if (
-            not isinstance(former, LayerInput)
-            or former.layer is not layer
-            or is_halfway
-            or layer not in self.viewer.layers
-        ):
-            return
-        new = LayerInput(self.viewer, layer, self.source, is_markers=former.is_markers)
-        has_scrolled, former.view = event.type == "set_data" and new.view != former.view, new.view
-        if not (new.same_points(former) if isinstance(layer, Points) else has_scrolled):
-            self.inputs[layer.name] = new
+        if (new := edited_input(self.viewer, self.inputs.get(event.source.name), event)) is not None:
+            self.inputs[new.name] = new
             with self.status.reporting():
                 self.change()
 
@@ -375,13 +402,16 @@ class Work:
         self.runner.after_drawing(lambda: show() if self.result is result else None, self.status)
 
     def _measure(self, result: Rendering) -> None:
-        def done(table: dict[str, Array]) -> None:
+        def done(measured: Measured) -> None:
             if self.result is result and self.outputs.labels.is_shown:
-                self.outputs.labels.show_table(result.frame, table)
+                self.outputs.labels.show_table(result.frame, measured.shown)
+                self.measured, color_by = measured, self.measured.color_by
+                self.color_by(color_by)
 
         if not self.source.in_blocks and isinstance(result.scene, Scene):
-            work = partial(result.series.table_of, result.scene, result.frame)
-            self._background.append(self.runner.submit(work, done, Status(), background=True))
+            self._background.append(
+                self.runner.submit(partial(Measured.of, result), done, self._quiet, background=True)
+            )
 
     def _fill_next_frame(self) -> None:
         def done(result: Rendering) -> None:

@@ -53,6 +53,7 @@ class Workspace:
         return [work for work in self.works if work.role == role and work not in self.kept]
 
     def start(self, work: Work) -> None:
+        work.siblings = partial(self.of_role, work.role)
         work.start()
         work.is_watched = self._docks > 0
         if work not in self.works:

@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
-from magicgui.widgets import Label
+from magicgui.widgets import Label, LineEdit
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor
 
 from ...core.color.histograms import PlaneHistogram
 from ...core.color.result import ColorSegmentation
 from ...core.tiles.grid import Array
-from ..controls.basics import Rows, Section, button, number_text, row, text
+from ..controls.basics import Rows, Section, button, number_text, row
 from ..controls.plot import Plot
 from ..layers.image import LayerChoice
 from ..model.work import Work
@@ -41,10 +41,20 @@ class ClassesPanel(Panel):
 
     def _line(self, result: ColorSegmentation, index: int, in_layer: Array, in_image: Array) -> Rows:
         tip = "Find the separate objects in this class, and go on with them in the Segment dock."
-        split = button(self.dock.status, "Split into objects", tip, partial(self._split, index), name=f"split_{index}")
+        split = button(self.dock.status, "Objects", tip, partial(self._split, index), name=f"split_{index}")
         mean = "Mean: " + ", ".join(number_text(value, 4) for value in result.colors[index - 1].tolist())
-        share = text(f"{result.shares[index - 1]:.1%} of the area", name=f"share_{index}")
-        return row(_swatch(in_layer, str(index), "Its color in the layer"), _swatch(in_image, "", mean), share, split)
+        share = Label(value=f"{result.shares[index - 1]:.1%}", name=f"share_{index}", tooltip="Its share of the area.")
+        name = LineEdit(value=self.dock.work.recipe.name_of(index), name=f"name_{index}", tooltip="Its name in tables.")
+        name.min_width = 40
+        name.changed.connect(partial(self._rename, index))
+        return row(
+            _swatch(in_layer, str(index), "Its color in the layer"), _swatch(in_image, "", mean), name, share, split
+        )
+
+    def _rename(self, index: int, name: str) -> None:
+        work = self.dock.work
+        names = [*work.recipe.names, *[""] * (index - len(work.recipe.names))]
+        work.change(work.recipe.replace(names=(*names[: index - 1], name.strip(), *names[index:])))
 
 
 def _histogram(name: str, histogram: PlaneHistogram) -> Plot:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from magicgui.widgets import Label
 from qtpy.QtWidgets import QSizePolicy
 
+from ...workflow.corrections.drawing import Pen
 from ...workflow.corrections.state import Corrections
 from ...workflow.corrections.tools import Tool
 from ..controls.basics import button, row, text, wrapped
@@ -71,7 +72,7 @@ class CorrectionsPanel(Panel):
             push.native.setCheckable(True)
         self._shortcuts, self._more_keys = Shortcuts(), more_keys
 
-    def toggle(self, tool: Tool) -> None:
+    def toggle(self, tool: Tool | Pen) -> None:
         self.editor.choose(None if self.editor.tool == tool else tool)
 
     def display(self, work: Work) -> None:
@@ -92,7 +93,7 @@ class CorrectionsPanel(Panel):
         self.back.enabled, self.again.enabled = corrections.can_undo, corrections.can_redo
         self.forget.visible, self.keep.visible, self.join.visible = bool(corrections), bool(doubt), bool(doubt)
         self.next.text = "Skip (G)" if doubt else "Next doubtful contour"
-        hint = tool and (_TOOLS[tool].second_hint if self.editor.clicks else _TOOLS[tool].hint)
+        hint = tool in _TOOLS and (_TOOLS[tool].second_hint if self.editor.clicks else _TOOLS[tool].hint)
         self.hint.value = (
             f"The pink contour is {'kept' if doubt.is_shown else 'merged'} now. Esc stops." if doubt else hint or ""
         )
@@ -105,5 +106,10 @@ class CorrectionsPanel(Panel):
         pushes = {words.key: self.tools[tool] for tool, words in _TOOLS.items()}
         pushes |= {"K": self.keep, "G": self.next, UNDO: self.back, REDO: self.again}  # type: ignore[dict-item]
         keys: dict[Any, Any] = {key: push.clicked.emit for key, push in pushes.items()}
+        keys |= (
+            {"O": partial(self.toggle, "object"), "B": partial(self.toggle, "background")}
+            if self.dock.work.is_teaching
+            else {}
+        )
         keys["J"] = lambda: (self.join if self.editor.doubt else self.tools["merge"]).clicked.emit()
         return {**keys, **self._more_keys, **({"Escape": lambda: self.editor.choose(None)} if is_busy else {})}

@@ -107,7 +107,8 @@ class Dock(Container[Widget]):
         if work.is_running:
             self.workspace.bring_forward(work)
             work.follow_view()
-            work.refresh()
+            with self.status.reporting():
+                work.change()
         self.display()
 
     def follow_workspace(self) -> None:

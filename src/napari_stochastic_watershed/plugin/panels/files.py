@@ -22,6 +22,7 @@ class _Output(NamedTuple):
 
 _OUTPUTS = {
     "labels": _Output("Labels…", ".tif", "The labels of all frames, with their pixel size."),
+    "nuclei": _Output("Nuclei…", ".tif", "The nuclei, each with the label of its cell."),
     "strength": _Output("Strength map…", ".tif", "The strength of every contour, with the pixel size."),
     "table": _Output(
         "Table…", ".csv", "A row for each object: " + "; ".join(f"{own.__doc__}".lower() for own in all_measurements())
@@ -50,6 +51,7 @@ class FilesPanel(Panel):
 
     def display(self, work: Work) -> None:
         for kind, push in self.savers.items():
+            push.visible = kind != "nuclei" or work.recipe.has_nuclei
             push.enabled = kind == "recipe" or (work.result is not None and work.source.choice.box is None)
 
     def _save(self, kind: str) -> None:

@@ -14,7 +14,7 @@ from ...io.record import SPACE
 from ...io.stored import UNKNOWN
 from ...io.units import unit_symbol
 from ...workflow.recipe import Recipe
-from ..controls.basics import Choice, Entry, Rows, row, wrapped
+from ..controls.basics import Choice, Entry, Rows, row, told_apart, wrapped
 from ..layers.image import LayerChoice
 from ..layers.outputs import user_images
 from ..layers.placement import Placement, calibrate
@@ -90,7 +90,7 @@ class ImagePanel(Panel):
     def _possible(self) -> list[tuple[str, Image]]:
         choice = self._shown and self._shown[0]
         layers = possible_channels(choice.layer, choice.roles, user_images(self.dock.viewer)) if choice else []
-        return [(layer.name, layer) for layer in layers]
+        return told_apart([(layer.name, layer) for layer in layers])
 
     def _role_box(self, choice: LayerChoice, axis: int) -> Choice:
         role, length = choice.roles[axis], layer_shape(choice.layer)[axis]

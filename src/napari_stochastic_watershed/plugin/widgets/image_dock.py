@@ -9,6 +9,7 @@ from napari.components import ViewerModel
 from napari.layers import Image
 
 from ...core.feedback import InputError
+from ...core.region import Region
 from ...core.settings import renamed
 from ...core.sources import Input
 from ...io.stored import UNKNOWN
@@ -19,7 +20,8 @@ from ..layers.origin import FileFacts, file_facts
 from ..layers.outputs import user_images
 from ..layers.placement import calibrate
 from ..layers.roles import SERIES, layer_shape, possible_channels
-from ..model.channels import first_choice, layers_by_channel, on_choice
+from ..model.channels import first_choice, layers_by_channel, offered_channels, on_choice
+from ..model.region import RegionLayer
 from ..model.work import Work
 from ..panels.dock import Dock
 from ..panels.image import ImagePanel
@@ -37,6 +39,7 @@ class ImageDock(Dock):
         self.image_panel = ImagePanel(self, self.choose)
         #: As it came from a file, if it did.
         self.opened: Any = None
+        self._region = RegionLayer()
 
     def choose(self, layer: Image | None) -> None:
         works = self.workspace.of_role(self.role)
@@ -64,7 +67,19 @@ class ImageDock(Dock):
         if former is not None and not is_related:  # channels go by name; where that fails, the user chooses anew
             recipe = renamed(recipe, former.file_channels, "channel")
         recipe = on_choice(recipe, choice)
-        if isinstance(recipe.markers, Segmented) and len(choice.channel_names) == 1:  # no channel can hold its nuclei
+        offered = [name for _, name in offered_channels(choice, self.viewer)]
+        if (spots := getattr(recipe, "spots", None)) and spots.channel not in offered:
+            recipe = recipe.replace(spots=None)
+        if (
+            isinstance(recipe.mask, Region)
+            and former
+            and layer_shape(former.layer)[-2:] != layer_shape(choice.layer)[-2:]
+        ):
+            recipe = recipe.replace(mask=None)
+        if isinstance(recipe.markers, Segmented) and (
+            len(choice.channel_names) == 1 or recipe.markers.recipe.channel == recipe.channel
+        ):
+            # No other channel can hold its nuclei.
             return without_markers(recipe, own_level(recipe.replace(markers=None)))
         return recipe
 
@@ -72,7 +87,13 @@ class ImageDock(Dock):
         work = Work(self.viewer, self.workspace.runner, self.role, recipe, choice)
         work.extras, work.all_frames = {*self.extras, *self.work.extras}, self.work.all_frames
         work.in_front = self.work.in_front or ("strength" if "strength" in self.extras else None)
+        work.is_teaching = self.work.is_teaching
         return work
+
+    def display(self) -> None:
+        super().display()
+        if self.is_open and (self._region.layer is not None or isinstance(self.work.recipe.mask, Region)):
+            self.workspace.runner.post(lambda: self._region.follow(self.work))  # not amid a change of the layers
 
     def show_layer(self, kind: str, wanted: bool) -> None:
         self.work.show(kind, wanted)
@@ -94,6 +115,7 @@ class ImageDock(Dock):
             for layer in (layer for layer in possible if layer.name == own and layer is not choice.layer):
                 self.choose(layer)
             recipe = on_choice(recipe, cast(LayerChoice, self.work.choice), all_together=True)
+        self.work.is_teaching = isinstance(recipe, Recipe) and recipe.relief.kind == "taught"
         self.work.change(recipe)
 
     def follow_workspace(self) -> None:

@@ -8,10 +8,11 @@ from typing import Any, cast
 from napari import Viewer
 from napari.layers import Image, Layer
 
+from ...core.learning.network import SUBJECT_TITLES
 from ...core.levels import Level
 from ...core.selection import Keep
 from ...workflow.corrections.tools import warm_up
-from ...workflow.recipe import Recipe
+from ...workflow.recipe import Recipe, is_fast
 from ...workflow.saved_work import SavedWork
 from ...workflow.series import Series
 from ..controls.basics import Section, Switch, button, row
@@ -29,8 +30,11 @@ from ..panels.dock import RecipePanel
 from ..panels.examples import ExamplesPanel
 from ..panels.files import FilesPanel
 from ..panels.level import LevelPanel
+from ..panels.measurements import MeasurementsPanel
 from ..panels.recovery import RecoveryPanel
+from ..panels.spots import SpotsPanel
 from ..panels.subject import SubjectPanel, own_level
+from ..panels.teaching import TeachingPanel
 from .image_dock import ImageDock
 
 
@@ -53,20 +57,28 @@ class SegmentWidget(ImageDock):
         self.strength = Switch(
             status, "Show the strength map", tip, partial(self.show_layer, "strength"), "show_strength"
         )
-        advanced = RecipePanel(self, Recipe, "relief", "mask", "connectivity", "dissimilarity", "steps", "markers")
+        advanced = RecipePanel(self, Recipe, "relief", "connectivity", "dissimilarity", "steps", "markers")
+        subject, tip = SubjectPanel(self, self._correct_nuclei), "The preset with filters in place of the network."
+        self.fast = Switch(
+            status, "Fast preset", tip, lambda on: subject.choose_preset(self.work.recipe.name, fast=on), "fast"
+        )
         self.lay_out(
             self.image_panel,
             RecoveryPanel(self, self._open_work),
-            SubjectPanel(self),
+            subject,
+            RecipePanel(self, Recipe, "mask"),
             row(run, self.preview),
+            TeachingPanel(self, self.corrections),
             self.corrections,
-            Section("Use my points and labels", ExamplesPanel(self, self.corrections)),
-            Section("Drop objects", RecipePanel(self, Keep, part="keep")),
+            Section("Correct by a layer", ExamplesPanel(self, self.corrections)),
+            Section("Cells and spots", RecipePanel(self, Recipe, "expand"), SpotsPanel(self)),
+            Section("Drop or count objects", MeasurementsPanel(self), RecipePanel(self, Keep, part="keep")),
             Section(
-                "Save and open", FilesPanel(self, "labels", "strength", "table", "recipe", "work", open_file=self.open)
+                "Save and open",
+                FilesPanel(self, "labels", "nuclei", "strength", "table", "recipe", "work", open_file=self.open),
             ),
             Section("Run on a folder", self.batch),
-            Section("Advanced", advanced, self.strength),
+            Section("Advanced", self.fast, advanced, self.strength),
             pinned=[level],
         )
         self._warm_up: Job | None = None
@@ -103,9 +115,20 @@ class SegmentWidget(ImageDock):
         if not self.is_open:
             self._end_preview()
         super().display()
+        self.fast.display(is_fast(self.work.recipe))
+        self.fast.visible = self.work.recipe.name in SUBJECT_TITLES
         self.strength.display("strength" in self.work.extras)
         if self.work.result is not None and self._warm_up is None:
             self._warm_up = Runner(self.workspace.runner.post).submit(warm_up, lambda _: None, Status())
+
+    def _correct_nuclei(self) -> None:
+        cells, recipe = self.work, self.work.recipe.markers.recipe
+        self.choose(self.viewer.layers[recipe.channel])
+        if not self.work.is_running:
+            self.work.is_teaching = False
+            self.work.change(recipe.replace(unit=cells.unit))
+            self.run()
+        self.status.say(f"When the nuclei are right, choose the image {cells.name} again.")
 
     def _own_level(self) -> Level:
         recipe = self.work.recipe

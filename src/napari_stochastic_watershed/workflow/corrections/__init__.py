@@ -8,6 +8,7 @@
 Points are pixel coordinates along the spatial axes. A click that cannot apply raises an `InputError` that says why.
 """
 
+from .drawing import Pen, draw
 from .picking import pick
 from .review import Doubt, decide, next_doubt
 from .scene import Corrector, Scene
@@ -19,11 +20,13 @@ __all__ = [
     "Corrections",
     "Corrector",
     "Doubt",
+    "Pen",
     "Scene",
     "Tool",
     "correct",
     "decide",
     "detect",
+    "draw",
     "next_doubt",
     "pick",
     "scribble",

@@ -29,6 +29,10 @@ class Draft:
         self._touched.add(label)
         return self.scene.find(label, near)
 
+    def leave(self, labels: Iterable[int]) -> None:
+        """Let these objects change as the marks require, without marking what is left of them."""
+        self._touched.update(labels)
+
     def constraint_of(self, label: int, least: Constraint = Constraint.APART) -> Constraint:
         """The constraint that parts of an object inherit."""
         return max(self._earlier.get(label, least), least)

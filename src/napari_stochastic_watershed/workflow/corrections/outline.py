@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.selection import Keep
-from ...core.tiles.fields import Box, box_around, widen, within
+from ...core.tiles.fields import Box, box_around, box_shape, widen, within
 from ...core.tiles.grid import Array
 from .rays import star_outline
 from .scene import Scene
@@ -111,3 +111,19 @@ def _brightness(scene: Scene, box: Box, position: int) -> Array:
     values = gaussian_filter(np.nan_to_num(gray.read(box)), sigma, truncate=2.5)
     is_darker = values[within(np.array([position]), box, grid.extent)][0] < values.mean()
     return -values if scene.resolved.relief.is_dark(is_darker) else values
+
+
+def along_stroke(scene: Scene, positions: Array, across: int) -> tuple[Box, Array]:
+    """The object that a stroke runs along, in its plane: it ends at the strongest edge within the stroke's length."""
+    from scipy import ndimage
+    from skimage.segmentation import watershed
+
+    extent, tight = scene.grid.extent, box_around(positions, scene.grid.extent)
+    reach = max(box_shape(tight)) // 2 + 2
+    box = widen(tight, tuple(reach * (axis != across) for axis in range(3)), extent)
+    stroke = np.zeros(box_shape(box), bool)
+    stroke[within(positions, box, extent)] = True
+    planes = (np.nan_to_num(own.read(box)) for own in scene.pipeline.context().intensity.channels)
+    edges = np.sqrt(sum(ndimage.gaussian_gradient_magnitude(plane, 1.2) ** 2 for plane in planes))
+    seeds = np.where(stroke, 1, 2 * (ndimage.distance_transform_edt(~stroke) >= reach - 1))
+    return box, watershed(edges, seeds) == 1

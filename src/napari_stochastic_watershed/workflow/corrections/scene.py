@@ -1,8 +1,9 @@
 """A recipe's labels with the corrections on top: what the user sees, and what the next click acts on."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -12,11 +13,11 @@ import numpy as np
 from ...core.feedback import InputError, notify
 from ...core.hierarchy.cuts import Cut
 from ...core.hierarchy.hierarchy import Hierarchy
-from ...core.measure import measure_objects
 from ...core.memory import require_memory
 from ...core.tiles.fields import Box, Field, MappedField, box_around, box_shape, widen, within
 from ...core.tiles.grid import Array, Grid
 from ...core.tiles.runs import Runs
+from ..objects import FoundObjects
 from ..pipeline import Pipeline
 from ..recipe import Recipe
 from .applying import CorrectedCut, apply_marks
@@ -93,8 +94,20 @@ class Scene:
         ids = np.sort(np.concatenate(self._shown()))  # several times as fast as `unique`
         return ids[np.diff(ids, prepend=ids.dtype.type(0)) > 0]
 
-    def table(self, channels: Mapping[str, Field], **placement: Any) -> dict[str, Array]:
-        return measure_objects(self.pipeline.space, self.cut, channels=channels, hierarchy=self.hierarchy, **placement)
+    @cached_property
+    def objects(self) -> FoundObjects:
+        return FoundObjects(self.resolved, self.hierarchy, self.cut, self.pipeline.context())
+
+    def results(self) -> dict[str, Field]:
+        """The label images that are saved."""
+        nuclei = self.objects.nuclei
+        return {"labels": self.objects.cells} | ({} if nuclei is None else {"nuclei": nuclei})
+
+    def table(self) -> dict[str, Array]:
+        table, rule = self.objects.table(), self.recipe.positive
+        return table | (
+            {"positive": rule.holds(table, self.objects.context.table_unit).astype(np.uint8)} if rule else {}
+        )
 
     @property
     def regions(self) -> int:

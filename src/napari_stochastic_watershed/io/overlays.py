@@ -1,13 +1,13 @@
-"""Results for people to read: the table of objects and the overlay picture."""
+"""Pictures of an image with the contours of its labels."""
 
-import csv
-from collections.abc import Mapping
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import PIL.Image
 import skimage
-from imagecodecs import png_encode
+from imagecodecs import jpeg8_encode, png_encode
 
 from ..core.feedback import InputError
 from ..core.tiles.grid import Array
@@ -17,37 +17,31 @@ from .record import Image
 OVERLAY_SIDE = 4096
 """Larger planes are thinned to this many pixels a side."""
 _BAND_PIXELS = 1 << 24
-_FORMULA_STARTS = ("=", "+", "-", "@")
 _CONTOUR_COLORS = np.array(
     [(255, 221, 0), (0, 229, 255), (255, 64, 200), (80, 255, 80), (255, 140, 0), (150, 130, 255), (255, 70, 70)],
     np.uint8,
 )
 
 
-def write_table(path: Path | str, columns: Mapping[str, Any]) -> None:
-    """Write columns of equal length as CSV. Missing numbers are empty cells, and no text can run as a formula."""
-    cells = [_cells(np.asarray(values)) for values in columns.values()]
-    if len({len(column) for column in cells}) > 1:
-        raise InputError(f"The table's columns differ in length: {dict(zip(columns, map(len, cells), strict=True))}.")
-    # Without the byte order mark, Excel garbles µ.
-    with atomic(path) as draft, draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
-        table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        table.writerow(map(_as_text, columns))
-        table.writerows(zip(*cells, strict=True))
+def write_overlay(path: Path | str, image: Image, labels: Any, **options: Any) -> None:
+    """Write the `overlay` as a PNG."""
+    picture = overlay(image, labels, **options)
+    with atomic(path) as draft:
+        draft.write_bytes(png_encode(picture, level=2))
 
 
-def _cells(values: Array) -> list[Any]:
-    if values.dtype.kind == "f" and values.dtype.itemsize < 8:
-        values = values.astype(str).astype(float)  # 0.1, not 0.10000000149.
-    return [_as_text(value) if isinstance(value, str) else "" if value != value else value for value in values.tolist()]
+def as_jpeg(picture: Array) -> bytes:
+    return bytes(jpeg8_encode(picture, level=70))
 
 
-def _as_text(text: str) -> str:
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+def shrunk(jpeg: bytes, side: int) -> bytes:
+    with PIL.Image.open(BytesIO(jpeg)) as picture:
+        picture.thumbnail((side, side))
+        return as_jpeg(np.asarray(picture))
 
 
-def write_overlay(path: Path | str, image: Image, labels: Any, *, time: int = 0, channel: int | None = None) -> None:
-    """Write a PNG of one time point with the contours of its labels; of a volume, the middle plane.
+def overlay(image: Image, labels: Any, side: int = OVERLAY_SIDE, *, time: int = 0, channel: int | None = None) -> Array:
+    """One time point with the contours of its labels; of a volume, the middle plane.
 
     RGB images keep their colors. Others show `channel` in gray, or else the brightest of all channels.
     """
@@ -55,7 +49,7 @@ def write_overlay(path: Path | str, image: Image, labels: Any, *, time: int = 0,
         raise InputError(f"The labels have shape {tuple(labels.shape)}, but a time point has {image.spatial_shape}.")
     shown = sorted(image.spatial_axes, key=lambda axis: (image.length(axis) == 1, axis == "z"))[:2]
     middle = {axis: image.length(axis) // 2 for axis in image.spatial_axes if axis not in shown}
-    stride = -(-max(map(image.length, shown)) // OVERLAY_SIDE)
+    stride = -(-max(map(image.length, shown)) // side)
     regions = _plane(labels, image.spatial_axes, middle, stride)
     channels = range(image.channel_count) if channel is None or image.rgb else [channel]
     planes = np.stack([_plane(image.data, image.axes, middle | {"t": time, "c": c}, stride) for c in channels], -1)
@@ -66,8 +60,7 @@ def write_overlay(path: Path | str, image: Image, labels: Any, *, time: int = 0,
         picture = np.stack([gray] * 3, -1)
     contour = skimage.segmentation.find_boundaries(regions, mode="inner")
     picture[contour] = _CONTOUR_COLORS[regions[contour] % len(_CONTOUR_COLORS)]
-    with atomic(path) as draft:
-        draft.write_bytes(png_encode(np.ascontiguousarray(picture), level=2))
+    return np.ascontiguousarray(picture)
 
 
 def _plane(data: Any, axes: str, fixed: dict[str, int], stride: int) -> Array:
