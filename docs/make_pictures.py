@@ -9,6 +9,7 @@ from pathlib import Path
 import napari
 import PIL.Image
 from qtpy.QtWidgets import QApplication
+from superqt import QCollapsible
 
 from napari_stochastic_watershed.plugin.demo import show_demo
 from napari_stochastic_watershed.plugin.widgets.build import BuildHierarchyWidget
@@ -60,6 +61,50 @@ def run(viewer, widget):
     viewer.fit_to_view()
 
 
+def unfold(segment, title, control):
+    next(own for own in segment.native.findChildren(QCollapsible) if own.text().endswith(title)).expand()
+    settle(segment)
+    segment.scroll_area.ensureWidgetVisible(control.native, 0, 190)
+
+
+def jobs(viewer):
+    segment = start(viewer, "cultured_cells")
+    segment.image.value = viewer.layers["actin"]
+    segment.preset.value, segment.nuclei.value = "cells", "DNA"
+    run(viewer, segment)
+    save(viewer, segment, "compartments")
+
+    segment = start(viewer, "cultured_cells")
+    segment.image.value = viewer.layers["DNA"]
+    segment.spots.value, viewer.layers["actin"].visible = "foci", False
+    run(viewer, segment)
+    unfold(segment, "Cells and spots", segment.spots)
+    viewer.scene.camera.zoom *= 2.2
+    save(viewer, segment, "foci")
+
+    segment = start(viewer, "colony_plate")
+    segment.preset.value = "nuclei"
+    segment.work.change(segment.work.recipe.replace(mask={"kind": "region", "ellipses": [(300, 300, 250)]}))
+    run(viewer, segment)
+    save(viewer, segment, "colonies")
+
+    segment = start(viewer, "dab_tissue")
+    run(viewer, segment)
+    settle(segment)
+    unfold(segment, "Drop or count objects", segment.measurement)
+    segment.measurement.value, segment.threshold_use.value = "mean_DAB", "positive above"
+    save(viewer, segment, "positives")
+
+    segment = start(viewer, "cells_2d")
+    segment.image.value = viewer.layers["membranes"]
+    segment.preset.value, viewer.layers["nuclei"].visible = "bright-membranes", False
+    run(viewer, segment)
+    settle(segment)
+    unfold(segment, "Drop or count objects", segment.measurement)
+    segment.measurement.value, segment.color_by.value = "neighbors", True
+    save(viewer, segment, "neighbors")
+
+
 def main():
     viewer = napari.Viewer()
     viewer.theme = "dark"
@@ -80,11 +125,7 @@ def main():
     viewer.scene.camera.zoom *= 0.6
     save(viewer, segment, "review")
 
-    segment = start(viewer, "cells_2d")
-    segment.image.value = viewer.layers["membranes"]
-    segment.preset.value, segment.nuclei.value = "bright-membranes", "nuclei"
-    run(viewer, segment)
-    save(viewer, segment, "cells")
+    jobs(viewer)
 
     segment = start(viewer, "nuclei_3d")
     viewer.dims.ndisplay, viewer.scene.camera.angles = 3, (10, 25, -20)

@@ -31,6 +31,15 @@ contributions:
     - id: napari-stochastic-watershed.stained_tissue
       title: Stained tissue (RGB)
       python_name: napari_stochastic_watershed.plugin.samples:stained_tissue
+    - id: napari-stochastic-watershed.cultured_cells
+      title: Cultured cells (2D, three channels)
+      python_name: napari_stochastic_watershed.plugin.samples:cultured_cells
+    - id: napari-stochastic-watershed.colony_plate
+      title: Colonies on a plate (RGB)
+      python_name: napari_stochastic_watershed.plugin.samples:colony_plate
+    - id: napari-stochastic-watershed.dab_tissue
+      title: Hematoxylin and DAB (RGB)
+      python_name: napari_stochastic_watershed.plugin.samples:dab_tissue
     - id: napari-stochastic-watershed.read_image
       title: Open an image with its axes, channel names and pixel size
       python_name: napari_stochastic_watershed.plugin.reader:get_reader
@@ -79,6 +88,15 @@ contributions:
     - command: napari-stochastic-watershed.stained_tissue
       key: stained_tissue
       display_name: Stained tissue (RGB)
+    - command: napari-stochastic-watershed.cultured_cells
+      key: cultured_cells
+      display_name: Cultured cells (2D, three channels)
+    - command: napari-stochastic-watershed.colony_plate
+      key: colony_plate
+      display_name: Colonies on a plate (RGB)
+    - command: napari-stochastic-watershed.dab_tissue
+      key: dab_tissue
+      display_name: Hematoxylin and DAB (RGB)
 
   readers:
     - command: napari-stochastic-watershed.read_image

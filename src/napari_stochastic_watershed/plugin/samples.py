@@ -20,3 +20,15 @@ def cells_2d() -> list[Any]:
 
 def stained_tissue() -> list[Any]:
     return layer_data([samples.stained_tissue()], "tissue")
+
+
+def cultured_cells() -> list[Any]:
+    return layer_data([samples.cultured_cells()], "cells")
+
+
+def colony_plate() -> list[Any]:
+    return layer_data([samples.colony_plate()], "plate")
+
+
+def dab_tissue() -> list[Any]:
+    return layer_data([samples.dab_tissue()], "slide")

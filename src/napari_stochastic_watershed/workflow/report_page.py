@@ -13,7 +13,7 @@ from .summaries import BINS_PER_OCTAVE, Summary
 
 #: Cards come in folded groups of so many. In a large batch, all but the first groups have small pictures.
 _GROUP, _LARGE_PICTURES, _SMALL_SIDE = 120, 480, 96
-_WIDTH, _HEIGHT, _LEFT, _BOTTOM = 420, 170, 52, 22
+_WIDTH, _HEIGHT, _LEFT, _BOTTOM = 420, 170, 62, 22
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 :root { color-scheme: light dark; font: 15px system-ui, sans-serif }

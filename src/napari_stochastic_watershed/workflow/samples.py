@@ -52,6 +52,57 @@ def stained_tissue() -> Image:
     return Image(np.clip(colors, 0, 255).astype(np.uint8), "yxc", spacing, MICRONS, rgb=True)
 
 
+def cultured_cells() -> Image:
+    """Cells in a dish, in three channels: DNA, a cytoplasm stain, and foci in the nuclei."""
+    from scipy.spatial import KDTree
+
+    random, shape, spacing = np.random.default_rng(2), (512, 512), (0.32, 0.32)
+    centers = _centers(random, np.multiply(shape, spacing), gap=17.0, count=42, clumped=0.7)
+    places, bends = (
+        np.moveaxis(np.indices(shape), 0, -1) * spacing,
+        np.stack([_texture(random, shape, 16.0) for _ in shape], -1),
+    )
+    (near, further), (cell, _) = (own.transpose(2, 0, 1) for own in KDTree(centers).query(places + 1.6 * bends, k=2))
+    body = (near < 11.5) * (1 - 0.4 * (near / 11.5) ** 2) * (1 - 0.45 * np.exp(-((further - near) ** 2)))
+    actin = body * random.uniform(0.5, 0.9, len(centers))[cell] * (1 + 0.12 * _texture(random, shape, 2.0))
+    inside = KDTree(centers).query(places + 0.5 * bends)[0] < 4.6
+    dna = inside * random.uniform(0.6, 0.9, len(centers))[cell] * (1 + 0.09 * _texture(random, shape, 2.0))
+    foci = 0.1 * inside + 9.0 * inside * (random.random(shape) < random.uniform(0, 0.012, len(centers))[cell])
+    channels = np.stack([_photographed(random, channel, blur=1.2) for channel in (dna, actin, foci)])
+    return Image(channels, "cyx", spacing, MICRONS, channel_names=("DNA", "actin", "foci"))
+
+
+def colony_plate() -> Image:
+    """A photograph of colonies in a Petri dish, whose rim glares."""
+    from scipy.ndimage import gaussian_filter
+
+    random, shape = np.random.default_rng(4), (600, 600)
+    radius = np.hypot(*np.ogrid[-300:300, -300:300])
+    colonies = np.pad(_nuclei(random, (330, 330), (1, 1), radius=6.0, count=110), 135) > 0
+    glare = np.exp(-(((radius - 272) / 5) ** 2)) * (0.8 + 0.3 * _texture(random, shape, 6.0))
+    light = gaussian_filter(0.08 + 0.3 * (radius < 270) + 0.4 * colonies + 0.6 * glare, 1.0)
+    colors = light[..., None] * (250, 240, 205) + random.normal(0, 3, (*shape, 3))
+    return Image(np.clip(colors, 0, 255).astype(np.uint8), "yxc", rgb=True)
+
+
+def dab_tissue() -> Image:
+    """An RGB section after immunostaining: about a third of the blue nuclei are brown with DAB."""
+    from scipy.ndimage import gaussian_filter, label
+
+    random, shape, spacing = np.random.default_rng(13), (512, 512), (0.32, 0.32)
+    nuclei = _nuclei(random, shape, spacing, radius=3.6, count=130)
+    clumps, count = label(nuclei)
+    brown = nuclei * (random.random(count + 1) < 1 / 3)[clumps]
+    blue = 0.12 + 0.02 * _texture(random, shape, 3.0) + nuclei - 0.6 * brown
+    stains = gaussian_filter(blue, 1.2)[..., None] * (1.1, 1.15, 0.5) + gaussian_filter(brown, 1.2)[..., None] * (
+        0.6,
+        1.3,
+        1.8,
+    )
+    colors = 244 * np.exp(-stains) + random.normal(0, 4, stains.shape)
+    return Image(np.clip(colors, 0, 255).astype(np.uint8), "yxc", spacing, MICRONS, rgb=True)
+
+
 def _centers(random: np.random.Generator, extent: Array, *, gap: float, count: int, clumped: float) -> Array:
     """Up to `count` places at least `gap` apart. A share `clumped` of the tries lies right beside an earlier one."""
     centers = random.uniform(0, extent, (1, len(extent)))

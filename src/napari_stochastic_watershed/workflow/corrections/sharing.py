@@ -95,6 +95,8 @@ def counter_seeds(scene: Scene, box: Box, mask: Array, clicked: Array) -> tuple[
     if not cores.any():
         scores = np.where(mask & ~clicked, np.minimum(depths, from_click / 2), 0)
         cores.reshape(-1)[np.argmax(scores)] = scores.any()
+        if not is_central and not clicked.flat[deepest := np.argmax(depths)]:  # a click near the rim leaves the middle
+            cores.flat[deepest] = True
     return cores, bool(is_central)
 
 
