@@ -1,27 +1,49 @@
 """Accuracy of the presets on labeled sets, beside peers tuned on each set, and on spoiled copies of the images.
 
-    python benchmarks/accuracy.py DATA [--tables main spoiled germs timing] [--sets NAME ...]
+    python benchmarks/accuracy.py DATA [--tables main peers spoiled outliers germs] [--sets NAME ...]
 
 DATA holds a folder for each set, with images/NAME.ext and truth/NAME.tif. A truth of one more axis holds several
-people's labels. All scores here are computed on pixels, apart from the code that fitting uses.
+people's labels. All scores here are computed on pixels. It fails if a score is worse than in the manual's table.
 """
 
 import argparse
-import time
-from dataclasses import replace
+import re
+import sys
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
 import higra
 import numpy as np
+import tifffile
 from scipy import ndimage, sparse
 from skimage import color, feature, filters, morphology, segmentation, transform
 from timing import hardware, header, row
 
 import napari_stochastic_watershed as sw
+from napari_stochastic_watershed import io
 from napari_stochastic_watershed.core.levels import Strength
 from napari_stochastic_watershed.core.steps.germs import Germs
-from napari_stochastic_watershed.workflow.fitting import fit_examples, read_examples
+from napari_stochastic_watershed.workflow.recipe import with_nuclei
+
+MANUAL = Path(__file__).parents[1] / "docs" / "accuracy.md"
+#: Other processors round the network's sums differently.
+TOLERANCE = 0.003
+
+
+@dataclass
+class Example:
+    image: np.ndarray
+    labels: np.ndarray
+    spacing: tuple | None
+    channel_axis: int | None
+
+
+def read_examples(folder):
+    paths = io.list_images(folder / "images")
+    frames = (io.read_image(path).frame() for path in paths)
+    truths = (tifffile.imread(folder / "truth" / f"{io.stem(path)}.tif") for path in paths)
+    return [Example(np.asarray(own.array), truth, *own[1:]) for own, truth in zip(frames, truths, strict=True)]
 
 
 def overlaps(result, truth):
@@ -35,6 +57,12 @@ def f1(result, truth):
     found, true, both, a, b = overlaps(result, truth)
     matches = np.count_nonzero((3 * both > a + b) & (found > 0) & (true > 0))
     return 2 * matches / (np.count_nonzero(np.unique(found)) + np.count_nonzero(np.unique(true)))
+
+
+def sheet_f1(result, truth):
+    """For sheets whose truth is 0 on the lines and on cells that nobody drew: those pixels do not count."""
+    labeled = np.bincount(result.ravel(), (truth > 0).ravel()) > np.bincount(result.ravel()) / 2
+    return f1(result * (labeled[result] & (truth > 0)), truth)
 
 
 def vi(result, truth):
@@ -58,12 +86,28 @@ SETS = {
     "boundaries_3d": ("bright-membranes", vi),
     "cell_walls_3d": ("bright-membranes", vi),
     "photos": ("edges", covering),
+    "nuclei_3t3": ("nuclei", f1),
+    "nuclei_16bit": ("nuclei", f1),
+    "embryo_nuclei_3d": ("nuclei", f1),
+    "he_monuseg": ("stained-nuclei", f1),
+    "cytoplasm_neuroblastoma": ("cells", f1),
+    "junctions_fly": ("bright-membranes", sheet_f1),
+    "junctions_endothelium": ("bright-membranes", sheet_f1),
+    "leaf_pavement": ("bright-membranes", sheet_f1),
+    "cornea_alizarine": ("dark-membranes", sheet_f1),
+    "neurites_3d": ("dark-membranes", vi),
 }
-NAMES = {f1: "F1", vi: "VI", covering: "covering"}
+NAMES = {f1: "F1", sheet_f1: "F1", vi: "VI", covering: "covering"}
 
 
 def best(scores, measure):
     return np.min(scores) if measure is vi else np.max(scores)
+
+
+def recipe_for(preset, fast=False):
+    """The cells' images have the cytoplasm in their first channel, and the nuclei in their second."""
+    recipe = sw.Recipe.preset(preset, fast=fast)
+    return with_nuclei(recipe.replace(channel=0), 1) if preset == "cells" else recipe
 
 
 def pipeline(example):
@@ -107,7 +151,7 @@ def higra_cuts(example, preset):
         weights = higra.weight_graph(graph, relief, higra.WeightFunction.mean)
         for ranking in higra.watershed_hierarchy_by_dynamics, higra.watershed_hierarchy_by_volume:
             explorer = higra.HorizontalCutExplorer(*(hierarchy := ranking(graph, weights)))
-            for count in (4, 6, 8, 12, 18) if photo else np.geomspace(35, 200, 16).astype(int):
+            for count in (4, 6, 8, 12, 18) if photo else np.geomspace(10, 1000, 40).astype(int):
                 cut = explorer.horizontal_cut_from_num_regions(int(count))
                 yield np.unique(cut.labelisation_leaves(hierarchy[0]), return_inverse=True)[1].reshape(image.shape)
 
@@ -125,23 +169,34 @@ def peer(examples, preset, measure):
     return f"{best(np.mean(table, axis=0), measure):.3f}, {name}"
 
 
-def fitted(examples, preset, measure):
-    """Each half is scored with the recipe fitted to the other."""
-    if len(examples) == 1:
-        return f"{scores(fit_examples(examples, preset).recipe, examples, measure)[0]:.3f}, on itself"
-    if len(examples) < 4:
-        return "too few images"
-    halves = examples[::2], examples[1::2]
-    both = [scores(fit_examples(seen, preset).recipe, unseen, measure) for seen, unseen in (halves, halves[::-1])]
-    return f"{np.concatenate(both).mean():.3f}"
-
-
 def main_table(sets):
-    header("set", "images", "score", "best peer, tuned on the set", "preset, untouched", "fitted on the other half")
+    header("set", "images", "score", "preset", "its worst image", "fast preset")
+    promised, worse = (
+        dict(re.findall(r"^\| (\w+) \| \d+ \| \w+ \| ([\d.]+) \|", MANUAL.read_text("utf-8"), re.MULTILINE)),
+        [],
+    )
     for name, examples, preset, measure in sets:
-        untouched = f"{np.mean(scores(sw.Recipe.preset(preset), examples, measure)):.3f}"
-        cells = peer(examples, preset, measure), untouched, fitted(examples, preset, measure)
-        row(name, len(examples), NAMES[measure], *cells)
+        own, fast = (scores(recipe_for(preset, fast), examples, measure) for fast in (False, True))
+        sign = -1 if measure is vi else 1
+        row(
+            name,
+            len(examples),
+            NAMES[measure],
+            f"{np.mean(own):.3f}",
+            f"{min(own, key=lambda score: sign * score):.2f}",
+            f"{np.mean(fast):.3f}",
+        )
+        if not sign * (np.mean(own) - float(promised.get(name, "nan"))) >= -TOLERANCE:
+            worse.append(name)
+    if worse:
+        sys.exit(f"Worse than in {MANUAL.name}, or missing there: {', '.join(worse)}.")
+
+
+def peers_table(sets):
+    header("set", "best peer, tuned on the set")
+    for name, examples, preset, measure in sets:
+        if preset != "cells":
+            row(name, peer(examples, preset, measure))
 
 
 def rescaled(example, zoom):
@@ -179,7 +234,7 @@ SPOILS = {
 def spoiled_table(sets):
     header("set", *SPOILS)
     for name, examples, preset, measure in sets:
-        means = (np.mean(scores(sw.Recipe.preset(preset), map(spoil, examples), measure)) for spoil in SPOILS.values())
+        means = (np.mean(scores(recipe_for(preset), map(spoil, examples), measure)) for spoil in SPOILS.values())
         row(name, *(f"{mean:.3f}" for mean in means))
 
 
@@ -188,7 +243,10 @@ def germs_table(sets):
     header("set", "preset's chain", "without its germs", "area germs alone")
     strengths = np.unique([*np.geomspace(1e-3, 0.1, 12), *np.arange(0.1, 1, 0.05), 0.99, 0.999, 0.9999])
     for name, examples, preset, measure in sets:
-        recipe, table = sw.Recipe.preset(preset), []
+        if preset == "cells":  # its markers decide
+            continue
+        recipe, table = pipeline(examples[0]).resolve(recipe_for(preset)), []
+        recipe = recipe if recipe.relief.kind == "boundary-map" else recipe_for(preset)
         plain = [step for step in recipe.steps if not isinstance(step, Germs)]
         chains = recipe.steps, plain, [Germs(object_size="auto")]
         for example in examples:
@@ -198,22 +256,72 @@ def germs_table(sets):
         row(name, *(f"{best(means, measure):.3f}" for means in np.mean(table, axis=0).reshape(3, -1)))
 
 
-def timing_table(sets):
-    header("set", "pixels an image", "seconds to fit 1", "seconds to fit 10")
-    for name, examples, preset, _ in sets:
-        if len(examples) < 10:
-            continue
-        largest = sorted(examples, key=lambda example: -np.prod(example.labels.shape[-2:]))[:10]
-        fit_examples(largest[:1], preset)
-        seconds = []
-        for count in (1, 10):
-            start = time.perf_counter()
-            fit_examples(largest[:count], preset)
-            seconds.append(f"{time.perf_counter() - start:.1f}")
-        row(name, f"{np.mean([np.prod(example.labels.shape[-2:]) for example in largest]):,.0f}", *seconds)
+def with_speck(image, labels):
+    middle = np.array(image.shape) // 3
+    image[middle[0] : middle[0] + 5, middle[1] : middle[1] + 5] = 30 * image.max()
 
 
-TABLES = {"main": main_table, "spoiled": spoiled_table, "germs": germs_table, "timing": timing_table}
+def with_bright_nucleus(image, labels):
+    chosen = ndimage.gaussian_filter((labels == np.bincount(labels[labels > 0]).argmax()) * 1.0, 1)
+    image += 9 * chosen * (image - np.median(image[labels == 0]))
+
+
+def with_scale_bar(image, labels):
+    image[-14:-9, -image.shape[1] // 4 : -10] = 1.5 * image.max()
+
+
+def with_no_data(image, labels):
+    image[(labels == 0) & (np.indices(image.shape)[1] % 97 < 6)] = -9999
+
+
+def with_dim_half(image, labels):
+    ground, share = np.median(image[labels == 0]), np.linspace(-1, 1, image.shape[1])
+    image[...] = ground + (image - ground) * np.interp(share, (-0.05, 0.05), (1, 0.15))
+
+
+def in_place(change):
+    def spoil(example):
+        change(image := example.image.astype(float), example.labels)
+        return replace(example, image=image)
+
+    return spoil
+
+
+OUTLIERS = {
+    "none": lambda example: example,
+    "a speck": in_place(with_speck),
+    "a nucleus 10 times as bright": in_place(with_bright_nucleus),
+    "a border of zeros": lambda own: replace(own, image=np.pad(own.image + 500.0, 30), labels=np.pad(own.labels, 30)),
+    "a scale bar": in_place(with_scale_bar),
+    "a no-data value": in_place(with_no_data),
+    "half at 15%": in_place(with_dim_half),
+}
+
+
+def outliers_table(sets):
+    header("set", *OUTLIERS)
+    for name, examples, preset, measure in sets:
+        if preset == "nuclei" and examples[0].labels.ndim == 2:
+            gray = [
+                own if own.channel_axis is None else Example(own.image.mean(-1), own.labels, None, None)
+                for own in examples
+            ]
+            row(
+                name,
+                *(
+                    f"{np.mean(scores(recipe_for(preset), map(spoil, gray), measure)):.3f}"
+                    for spoil in OUTLIERS.values()
+                ),
+            )
+
+
+TABLES = {
+    "main": main_table,
+    "peers": peers_table,
+    "spoiled": spoiled_table,
+    "outliers": outliers_table,
+    "germs": germs_table,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -224,10 +332,7 @@ if __name__ == "__main__":
     present = [name for name in options.sets if (options.data / name).is_dir()]
     if not present:
         parser.error(f"{options.data} holds none of the sets {', '.join(options.sets)}")
-    sets = [
-        (name, read_examples(options.data / name / "images", options.data / name / "truth"), *SETS[name])
-        for name in present
-    ]
+    sets = [(name, read_examples(options.data / name), *SETS[name]) for name in present]
     print(hardware())
     for table in options.tables:
         TABLES[table](sets)

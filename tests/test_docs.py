@@ -11,7 +11,7 @@ import pytest
 from napari_stochastic_watershed.core.steps.chain import Step
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 RELEASED = sorted((ROOT / "tests" / "released" / "manual").glob("*.txt"))
 SOURCES = [path for path in sorted((ROOT / "src").rglob("*.py")) if ">>> " in path.read_text("utf-8")]
 
@@ -62,6 +62,19 @@ def test_command_examples_run(page, tmp_path, monkeypatch):
     }.items():
         (tmp_path / folder).mkdir()
         imwrite(f"{folder}/a.tif", image)
+    dna, actin, foci = samples.cultured_cells().data[:, :160, :160]
+    for path, image in {
+        "fields/a_D": dna,
+        "fields/a_F": actin,
+        "fields/a_S": foci,
+        "plates/a": samples.colony_plate().data,
+        "dab/a": samples.dab_tissue().data[:160, :160],
+        "sheets/a": samples.cells_2d().data[0, :160, :160],
+    }.items():
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        imwrite(f"{path}.tif", image)
+    for recipe in blocks(page, "toml"):
+        (tmp_path / "plate.toml").write_text(recipe)
     (tmp_path / "points.csv").write_text("X,Y\n20,20\n90,90\n")
     volume = samples.nuclei_3d().data[:20, :64, :64]
     io.write_labels("embryo.ome.zarr", volume, io.Image(volume, "zyx"))

@@ -12,9 +12,12 @@ from .core.steps.extinction import Extinction as Extinction
 from .core.steps.germs import Germs as Germs
 from .core.steps.minimum_size import MinimumSize as MinimumSize
 from .core.tiles.threads import using_threads as using_threads
+from .workflow.batch import Batch as Batch
 from .workflow.fitting import Fit as Fit
 from .workflow.fitting import fit as fit
 from .workflow.pipeline import Pipeline as Pipeline
+from .workflow.reading import Reading as Reading
 from .workflow.recipe import ColorRecipe as ColorRecipe
 from .workflow.recipe import Recipe as Recipe
+from .workflow.recipe import with_nuclei as with_nuclei
 from .workflow.series import Series as Series

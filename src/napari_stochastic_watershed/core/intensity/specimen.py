@@ -80,10 +80,11 @@ def _border(values: Array, known: Array) -> Array | None:
     corners = np.unique([values[:, z, y, x] for z, y, x in product((0, -1), repeat=3)], axis=0)
     for color in corners[np.isfinite(corners).all(axis=1)]:
         inside = _differs(color, *values) & known
-        holds_a_line = np.count_nonzero(known & ~inside) >= max(known.shape) / 2
-        if not (holds_a_line and inside.any()) or np.unique(values[:, inside].sum(axis=0)).size < 4:
-            continue
         spans = [_between_ends(inside, axis) for axis in range(3)]
+        if np.count_nonzero(known & ~np.logical_and.reduce(spans)) < max(known.shape) / 2 or not inside.any():
+            continue
+        if np.unique(values[:, inside].sum(axis=0)).size < 4:  # a drawing
+            continue
         box = np.prod([np.ptp(along) + 1 for along in np.nonzero(inside)])
         is_one_piece = all(np.count_nonzero(span & known & ~inside) < _MOST_INSIDE * inside.sum() for span in spans)
         if is_one_piece and inside.sum() > min(_LEAST_INSIDE * known.sum(), (1 - 2 * _MOST_INSIDE) * box):

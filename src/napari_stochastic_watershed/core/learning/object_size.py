@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from ..filters.resampling import resized
-from ..tiles.fields import Box, Field, whole
-from ..tiles.grid import Grid
+from ..tiles.fields import ArrayField, Box, Field, box_shape, whole
+from ..tiles.grid import Array, Grid, Triple
 from ..tiles.threads import map_threads
 from .network import Network
 from .prediction import LARGEST_ZOOM, view_axes
@@ -26,41 +26,51 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 
 def voted_size(grid: Grid, channels: Sequence[Field], network: Network) -> float:
     """The typical diameter. Without any vote, that at which the image is not scaled."""
-    # The finest planes: those of a stack as it was taken.
-    across = max(view_axes(grid.extent), key=lambda axis: grid.steps[axis])
-    plane = [axis for axis in range(3) if axis != across]
-    probe, trained = partial(_probe, grid, channels, network, across), network.subject.trained_size
-    zooms = [trained / _FINEST_SIZE / 2**octave for octave in range(_OCTAVES)]
-    side = min(grid.extent[axis] * grid.steps[axis] for axis in plane) / grid.finest_step
+    zooms = [network.subject.trained_size / _FINEST_SIZE / 2**octave for octave in range(_OCTAVES)]
+    side = np.delete(np.multiply(grid.extent, grid.finite_steps), _across(grid)).min() / grid.finest_step
+    probe = partial(_probe, grid, channels, network)
     vote, size = max(map_threads(probe, [zoom for zoom in zooms if zoom >= 1 or side * zoom >= _LEAST_SIDE]))
-    return grid.finest_step * (probe(min(trained / size, LARGEST_ZOOM[2]))[1] if vote else network.subject.working_size)
+    return size_near(grid, channels, network, size) if vote else grid.finest_step * network.subject.working_size
 
 
-def _probe(grid: Grid, channels: Sequence[Field], network: Network, across: int, zoom: float) -> tuple[float, float]:
-    """The vote for a zoom, and the diameter in pixels of the objects that cast it."""
-    working = [
-        max(1, round(n * step / grid.finest_step * zoom))
-        for n, step in zip(grid.extent, grid.finite_steps, strict=True)
-    ]
-    working[across] = grid.extent[across]
-    scaled = [resized(channel, tuple(working)) for channel in channels]
-    windows = [
-        np.array([own.read(box) for own in scaled]).squeeze(across + 1) for box in _candidates(working, across, zoom)
-    ]
-    windows.sort(key=lambda window: float(window[:, ::4, ::4].clip(0, 1).std(axis=(1, 2)).sum()))
-    fit, octaves = np.stack([network.run(window, "sizes")[0] for window in windows[-_WINDOWS:]], 1, dtype=float)
+def size_near(grid: Grid, channels: Sequence[Field], network: Network, guess: float) -> float:
+    """The diameter of the objects that are within about an octave of a guess."""
+    zoom = min(network.subject.trained_size * grid.finest_step / guess, LARGEST_ZOOM[2])
+    return _probe(grid, channels, network, zoom)[1]
+
+
+def _probe(grid: Grid, channels: Sequence[Field], network: Network, zoom: float) -> tuple[float, float]:
+    """The vote for a zoom, and the diameter of the objects that cast it."""
+    across, zooms = _across(grid), np.array(grid.finite_steps) / grid.finest_step * zoom
+    zooms[across] = 1
+    sides = np.minimum(np.ceil(_WINDOW_SIDE / zooms), grid.extent).astype(int)
+    sides[across] = 1
+    boxes = _candidates(grid.extent, sides.tolist())
+    if len(boxes) > _WINDOWS:
+        strides = tuple(slice(None, None, max(side // 32, 1)) for side in sides)
+        boxes.sort(key=lambda box: float(channels[0].read(box)[strides].clip(0, 1).std()))
+
+    def sizes(box: Box) -> Array:
+        extent = tuple(np.maximum(np.rint(box_shape(box) * zooms), 1).astype(int).tolist())
+        window = [resized(ArrayField(own.read(box)), extent).read(whole(extent)) for own in channels]
+        return network.run(np.squeeze(window, across + 1), "sizes")[0]
+
+    fit, octaves = np.stack(map_threads(sizes, boxes[-_WINDOWS:]), 1, dtype=float)
     votes = (1 + np.exp(-fit)) ** -_VOTE_POWER + 1e-300
-    size = network.subject.trained_size / zoom * 2 ** np.average(octaves, weights=votes)
+    size = grid.finest_step * network.subject.trained_size / zoom * 2 ** np.average(octaves, weights=votes)
     return float(votes.mean() * zoom**_FINE_PREFERENCE * (fit.max() > 0)), float(size)
 
 
-def _candidates(extent: list[int], across: int, zoom: float) -> list[Box]:
-    sides = [1 if axis == across else min(_WINDOW_SIDE, length) for axis, length in enumerate(extent)]
+def _across(grid: Grid) -> int:
+    """The axis across the finest planes: those of a stack as it was taken."""
+    return max(view_axes(grid.extent), key=lambda axis: grid.steps[axis])
+
+
+def _candidates(extent: Triple, sides: list[int]) -> list[Box]:
     counts = [-(-length // side) for length, side in zip(extent, sides, strict=True)]
-    if extent[across] == 1 and math.prod(counts) <= _WINDOWS:
-        return [whole(tuple(extent))]
-    most = int(np.clip(_CANDIDATE_PIXELS * min(zoom, 1) ** 2 / math.prod(sides), 2 * _WINDOWS, _MOST_CANDIDATES))
-    total = math.prod(counts)
+    if 1 in extent and math.prod(counts) <= _WINDOWS:
+        return [whole(extent)]
+    total, most = math.prod(counts), int(np.clip(_CANDIDATE_PIXELS / math.prod(sides), _WINDOWS, _MOST_CANDIDATES))
     # Golden steps fall in no rhythm with rows or planes.
     chosen = np.arange(total) if total <= most else np.unique((np.arange(most) * _GOLDEN % 1 * total).astype(int))
     corners = np.minimum(np.transpose(np.unravel_index(chosen, counts)) * sides, np.subtract(extent, sides))

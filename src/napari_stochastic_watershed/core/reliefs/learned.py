@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from typing import Literal
 
-import numpy as np
-
 from ..context import Context
 from ..intensity.channels import mean_of
 from ..learning.inputs import normalized
 from ..learning.network import SUBJECT_TITLES, SUBJECTS, Network, NetworkName, SubjectName
-from ..learning.object_size import voted_size
+from ..learning.object_size import size_near, voted_size
 from ..learning.prediction import Prediction, predict
 from ..settings import setting
 from ..tiles.fields import Field
@@ -19,8 +17,8 @@ from .objects import Objects
 from .predicted import Predicted
 from .relief import Relief
 
-#: In a sheet, the cells' size is seen directly. Elsewhere it follows from their nuclei, within these ratios.
-_CELL_TO_NUCLEUS = 1.5, 3.0
+#: Cells are looked for around this multiple of their nuclei's size.
+_CELL_TO_NUCLEUS = 2.2
 
 
 class Learned(Predicted):
@@ -47,13 +45,16 @@ class Learned(Predicted):
     def object_size(self, context: Context) -> float:
         if splitter := self._splitter(context):
             return splitter.object_size(context)
-        size = voted_size(context.grid, self._inputs(context), self._network(context))
-        if context.markers is None or (nucleus := context.markers.object_size()) is None:
-            return size
+        given, nucleus = (
+            (context.grid, self._inputs(context), self._network(context)),
+            context.markers and context.markers.object_size(),
+        )
+        if not isinstance(nucleus, float):
+            return voted_size(*given)
         return (
-            float(np.clip(size, *np.multiply(_CELL_TO_NUCLEUS, nucleus)))
+            max(size_near(*given, _CELL_TO_NUCLEUS * nucleus), nucleus)
             if self.subject == "cells"
-            else max(size, nucleus)
+            else max(voted_size(*given), nucleus)
         )
 
     def resolve(self, context: Context) -> Relief:

@@ -65,7 +65,8 @@ def block_runs(shape: Sequence[int], sides: Sequence[int]) -> list[list[slice]]:
 
 def kernel_ready(array: Any, dtype: DTypeLike) -> Array:
     """The one layout for which kernels are compiled; a copy only if needed."""
-    return np.require(array, dtype, ("C", "A", "W", "E"))
+    ready = np.asarray(array, dtype, order="C")
+    return ready if ready.flags.behaved else ready.copy()
 
 
 class Field:
