@@ -20,6 +20,7 @@ from ..core.hierarchy.hierarchy import Hierarchy
 from ..core.hierarchy.partition import Partition
 from ..core.learning.network import SUBJECT_TITLES
 from ..core.levels import Level, MarkersOnly, Regions
+from ..core.region import Region
 from ..core.reliefs.edges import Edges
 from ..core.reliefs.forecast import forecast_basins
 from ..core.reliefs.relief import Filtered, Relief
@@ -35,7 +36,7 @@ from . import recipe_file
 from .objects import FoundObjects
 from .pipeline import Pipeline
 
-__all__ = ["PRESETS", "AnyRecipe", "BaseRecipe", "ColorRecipe", "Recipe", "Regions", "Segmented", "Threshold"]
+__all__ = ["PRESETS", "AnyRecipe", "BaseRecipe", "ColorRecipe", "Recipe", "Region", "Regions", "Segmented", "Threshold"]
 
 #: With what each says that the image shows.
 PRESETS = SUBJECT_TITLES | {"edges": "Regions with edges"}
