@@ -1,0 +1,1 @@
+"""Random images of each kind, with their true labels."""
