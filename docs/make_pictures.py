@@ -4,11 +4,14 @@ python docs/make_pictures.py        # needs a display; without one: xvfb-run -a 
 """
 
 import time
+from functools import partial
 from pathlib import Path
 
 import napari
+import numpy as np
 import PIL.Image
 from qtpy.QtWidgets import QApplication
+from skimage import measure
 from superqt import QCollapsible
 
 from napari_stochastic_watershed.plugin.demo import show_demo
@@ -16,6 +19,8 @@ from napari_stochastic_watershed.plugin.widgets.build import BuildHierarchyWidge
 from napari_stochastic_watershed.plugin.widgets.color import ColorSegmentationWidget
 from napari_stochastic_watershed.plugin.widgets.reevaluation import StochasticStrengthWidget
 from napari_stochastic_watershed.plugin.widgets.segment import open_segment_dock
+from napari_stochastic_watershed.workflow import samples
+from napari_stochastic_watershed.workflow.corrections.drawing import draw
 
 FOLDER = Path(__file__).parent / "images"
 PLUGIN = "napari-stochastic-watershed"
@@ -105,6 +110,21 @@ def jobs(viewer):
     save(viewer, segment, "neighbors")
 
 
+def teaching(viewer):
+    segment, truth = start(viewer, "bacteria"), samples.bacteria_labels()
+    segment.preset.value = "teach"
+    run(viewer, segment)
+    for label in range(1, 11):
+        outline = measure.find_contours(np.pad(truth == label, 1), 0.9)[0] - 1
+        segment.work.act(partial(draw, pen="object", path=outline))
+    for start_at in (20, 20), (420, 30), (230, 425):
+        stroke = np.add(start_at, [(0, 0), (12, 14)])
+        segment.work.act(partial(draw, pen="background", path=stroke))
+    save(viewer, segment, "examples")
+    segment.teach.clicked.emit()
+    save(viewer, segment, "taught")
+
+
 def main():
     viewer = napari.Viewer()
     viewer.theme = "dark"
@@ -126,6 +146,7 @@ def main():
     save(viewer, segment, "review")
 
     jobs(viewer)
+    teaching(viewer)
 
     segment = start(viewer, "nuclei_3d")
     viewer.dims.ndisplay, viewer.scene.camera.angles = 3, (10, 25, -20)

@@ -25,11 +25,11 @@ from .scenes.stains import stained_nuclei
 from .targets import targets
 
 SHARES = {
-    Kind.NUCLEI: 0.30,
+    Kind.NUCLEI: 0.29,
     Kind.STAINED_NUCLEI: 0.19,
-    Kind.BRIGHT_MEMBRANES: 0.21,
+    Kind.BRIGHT_MEMBRANES: 0.19,
     Kind.DARK_MEMBRANES: 0.11,
-    Kind.CELLS: 0.13,
+    Kind.CELLS: 0.16,
     Kind.ANY_OBJECTS: 0.06,
 }
 # Patches in a batch, and their height and width. Small ones stand for small images and thin stacks.
@@ -52,7 +52,7 @@ def random_size(rng: Generator, kind: Kind) -> float:
 
 
 def random_scene(rng: Generator, examples: Examples, kind: Kind, size: float, section: bool) -> Scene:
-    if chance(rng, 0.045):
+    if chance(rng, 0.075):
         return empty(rng, kind is Kind.STAINED_NUCLEI)
     match kind:
         case Kind.NUCLEI if section:

@@ -171,7 +171,7 @@ def fit(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Find the recipe that best reproduces labeled examples."""
+    """Teach a recipe by labeled examples. No preset or channel need be named."""
     with _plain_errors():
         if output.is_dir():
             raise InputError(f"{output} is a folder. Give a file name, such as {output / 'recipe.toml'}.")
@@ -181,12 +181,15 @@ def fit(
         from .workflow.fitting import fit_examples, read_examples
         from .workflow.units import unit_of, with_unit
 
-        start, reading = _recipe(preset, recipe, channel), _reading(axes, spacing, None, channel)
+        start = None if preset is None and recipe is None else _recipe(preset, recipe, channel)
+        if start is None and channel is not None:
+            raise InputError("Teaching uses all channels. Leave out --channel, or add the --preset that it is for.")
+        reading = _reading(axes, spacing, None, channel)
         with _terminal().working():
             first = reading.open(io.list_images(images)[0])
-            unit = start.unit or unit_of(first)
+            unit = (start and start.unit) or unit_of(first)
             examples = read_examples(images, labels, axes=axes, spacing=reading.spacing, unit=unit)
-            result = fit_examples(examples, reading.paired(start, first), partial=partial)
+            result = fit_examples(examples, start, partial=partial)
         with_unit(result.recipe, unit).save(output)
         typer.echo(f"{result}\nThe recipe is in {output}.")
 

@@ -40,6 +40,9 @@ contributions:
     - id: napari-stochastic-watershed.dab_tissue
       title: Hematoxylin and DAB (RGB)
       python_name: napari_stochastic_watershed.plugin.samples:dab_tissue
+    - id: napari-stochastic-watershed.bacteria
+      title: Bacteria in phase contrast
+      python_name: napari_stochastic_watershed.plugin.samples:bacteria
     - id: napari-stochastic-watershed.read_image
       title: Open an image with its axes, channel names and pixel size
       python_name: napari_stochastic_watershed.plugin.reader:get_reader
@@ -97,6 +100,9 @@ contributions:
     - command: napari-stochastic-watershed.dab_tissue
       key: dab_tissue
       display_name: Hematoxylin and DAB (RGB)
+    - command: napari-stochastic-watershed.bacteria
+      key: bacteria
+      display_name: Bacteria in phase contrast
 
   readers:
     - command: napari-stochastic-watershed.read_image

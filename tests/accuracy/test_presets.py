@@ -127,7 +127,8 @@ def test_thin_dense_walls_are_not_taken_for_noise(diameter, noise, blur):
 
 def test_a_tiny_grid_of_cells_is_not_taken_for_noise():
     y, x = np.ogrid[:24, :32]
-    assert sw.Recipe.preset("bright-membranes").run(np.maximum(abs(y % 8 - 3.5), abs(x % 8 - 3.5))).max() == 12
+    grid = np.maximum(abs(y % 8 - 3.5), abs(x % 8 - 3.5))
+    assert sw.Recipe.preset("bright-membranes", fast=True).run(grid).max() == 12
 
 
 EMPTY = {
@@ -135,6 +136,7 @@ EMPTY = {
     "uniform": lambda rng: rng.random((200, 200)),
     "stack": lambda rng: rng.normal(size=(30, 60, 60)),
     "few photons": lambda rng: rng.poisson(0.2, (200, 200)),
+    "one photon": lambda rng: rng.poisson(1, (500, 500)),
     "blurred": lambda rng: ndimage.gaussian_filter(rng.normal(size=(200, 200)), 0.8),
     "ramp": lambda rng: np.add.outer(np.arange(200), np.arange(200)) + rng.normal(0, 20, (200, 200)),
     "constant": lambda rng: np.ones((40, 40)),
@@ -145,8 +147,12 @@ EMPTY = {
 @every_preset
 @pytest.mark.parametrize("kind", EMPTY)
 def test_nothing_is_found_where_nothing_is(recipe, kind):
-    labels = recipe.run(EMPTY[kind](np.random.default_rng(0)))
-    assert labels.max() == (0 if recipe.relief.has_background else 1)
+    image, axis = EMPTY[kind](np.random.default_rng(0)), None
+    if recipe == sw.Recipe.preset("stained-nuclei"):  # as a color camera sees glass
+        image, axis = 220 + 10 * np.stack([image] * 3, -1) / (np.ptp(image) or 1), -1
+    elif recipe.name == "dark-membranes":
+        image = -image
+    assert recipe.run(image, channel_axis=axis).max() == (0 if recipe.relief.has_background else 1)
 
 
 @every_preset

@@ -36,9 +36,9 @@ def focus(rng: Generator, image: Array, widest: float) -> Array:
     return sharp
 
 
-def enlarged(rng: Generator, noise: Array) -> Array:
+def enlarged(rng: Generator, noise: Array, most: float = 3) -> Array:
     """Noise as it looks once an image of small objects has been scaled up to the working size."""
-    part = int(SIDE / rng.uniform(1.1, 3))
+    part = int(SIDE / rng.uniform(1.1, most))
     return cv2.resize(noise[:part, :part], SHAPE, interpolation=cv2.INTER_LINEAR)
 
 
@@ -60,6 +60,14 @@ def add_noise(rng: Generator, image: Array, noise: float) -> Array:
     return image + grain
 
 
+def coarse_pixels(rng: Generator, image: Array, size: float) -> Array:
+    """Objects that were a few noisy pixels across before they were scaled up to `size`."""
+    side = round(SIDE / max(size / rng.uniform(3.2, 7), 1))
+    small = blur(cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA), rng.uniform(0.3, 0.8))
+    small += white_noise(rng, small.shape) * log_uniform(rng, 0.01, 0.1) * min(small.std() * 3, 1)
+    return cv2.resize(small, SHAPE, interpolation=cv2.INTER_LINEAR)
+
+
 def thick_slices(image: Array, step: float) -> Array:
     """A side view of a stack that has a plane for every `step` rows."""
     planes = cv2.resize(image, (SIDE, max(round(SIDE / step), 2)), interpolation=cv2.INTER_LINEAR)
@@ -68,6 +76,7 @@ def thick_slices(image: Array, step: float) -> Array:
 
 def fluorescence(rng: Generator, signal: Array, size: float, *, blurriest: float, noisiest: float, side: bool) -> Array:
     """Record a `signal` whose objects are about 1. In a `side` view, rows are planes of a stack."""
+    vacant = float(np.mean(signal < 0.08))
     if chance(rng, 0.5):
         signal = signal + blur(signal, size * log_uniform(rng, 0.15, 1.2)) * log_uniform(rng, 0.05, 1.2)
     ground = sometimes(rng, 0.8, 0.01, 0.8) * np.exp(field(rng, size * rng.uniform(1.5, 8)) * rng.uniform(0, 0.4))
@@ -85,7 +94,7 @@ def fluorescence(rng: Generator, signal: Array, size: float, *, blurriest: float
     if chance(rng, 0.08):
         image += spots(rng, log_uniform(rng, 1, 30), 0.3) * log_uniform(rng, 1, 20)
     if chance(rng, 0.15):  # a subtracted background
-        image = np.maximum(image - np.quantile(image[::4, ::4], rng.uniform(0.05, 0.4)), 0)
+        image = np.maximum(image - np.quantile(image[::4, ::4], rng.uniform(0.2, 0.8) * vacant), 0)
     if chance(rng, 0.15):
         image = np.maximum(image, 0) ** rng.uniform(0.5, 1.4)
     if chance(rng, 0.2):
@@ -103,8 +112,11 @@ def transmission(rng: Generator, light: Array, *, blurriest: float, noisiest: fl
         image += rng.uniform(0.3, 1.2) * (image - blur(image, 1.2))
     if chance(rng, 0.95):
         image = add_noise(rng, image, log_uniform(rng, 0.003, noisiest))
-    image = np.clip(image * rng.uniform(0.75, 1.08), 0, 1) ** log_uniform(rng, 0.7, 1.4)
-    return store(rng, image, 0.35)
+    image = store(rng, np.clip(image * rng.uniform(0.75, 1.08), 0, 1) ** log_uniform(rng, 0.7, 1.4), 0.35)
+    if chance(rng, 0.06):
+        hot = spots(rng, log_uniform(rng, 3, 40), rng.uniform(0.3, 0.9)) * log_uniform(rng, 0.5, 60)
+        image += hot if image.ndim == 2 else hot[..., None]
+    return image
 
 
 def store(rng: Generator, image: Array, jpeg: float) -> Array:

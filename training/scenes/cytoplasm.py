@@ -27,7 +27,7 @@ from .scene import SIDE, Array, Scene
 
 def spread_cells(rng: Generator, size: float) -> tuple[Blobs, Blobs]:
     """Round, star-shaped or confluent cells, and their nuclei under the same labels."""
-    coverage = log_uniform(rng, 0.08, 0.5) if chance(rng, 0.35) else rng.uniform(0.5, 1.8)
+    coverage = rng.uniform(0.08, 0.75) if chance(rng, 0.65) else rng.uniform(0.75, 1.8)
     sizes = diameters(rng, size, coverage, rng.uniform(0.1, 0.35))
     ragged = chance(rng, 0.75)
     bodies = ellipses(rng, sizes, rng.uniform(0.3, 1.5) if ragged else 0.4, rng.uniform(0.05, 0.16) if ragged else 0.03)
@@ -51,7 +51,7 @@ def cytoplasm_stain(rng: Generator, cells: Blobs, nuclei: Blobs, size: float) ->
     edge = cv2.distanceTransform((inside & (seams(labels) == 0)).astype(np.uint8), cv2.DIST_L2, 3)
     core = cv2.distanceTransform((nuclei.labels == 0).astype(np.uint8), cv2.DIST_L2, 3)
     inward = (edge + 0.5) / (edge + core + 0.5)  # 1 at the nucleus, 0 at the outline
-    floor = log_uniform(rng, 0.12, 1)
+    floor = log_uniform(rng, 0.18, 1)
     stain = floor + (1 - floor) * inward ** rng.uniform(0.7, 2)
     if chance(rng, 0.35):  # a cortex or ruffles
         stain += (
@@ -83,6 +83,9 @@ def cells(rng: Generator, size: float) -> Scene:
     signal += strands(rng, int(rng.integers(1, 8)), size * 2, 0.5) * sometimes(rng, 0.2, 0.1, 0.6)
     noisiest = 0.6 * float(np.quantile(signal[bodies.labels > 0], 0.15)) if bodies.labels.any() else 0.1
     image = camera.fluorescence(rng, signal, size, blurriest=size * 0.05, noisiest=noisiest, side=False)
+    if chance(rng, 0.3):  # a good camera, and pixels that were binned: each cell's glow shows on a smooth ground
+        glow = sum(blur(signal, size * log_uniform(rng, 0.06, 0.6)) * log_uniform(rng, 0.03, 0.3) for _ in range(2))
+        image = camera.add_noise(rng, blur(signal, rng.uniform(0.4, 0.9)) + glow, log_uniform(rng, 0.002, 0.02))
     if chance(rng, 0.4):
         return Scene(image, bodies.labels)
     dna = chromatin(rng, nuclei, size * 0.45) * brightness(rng, nuclei.labels) + signal * sometimes(rng, 0.3, 0.02, 0.2)

@@ -10,10 +10,11 @@ from .scene import SHAPE, SIDE, Scene
 
 def empty(rng: Generator, color: bool) -> Scene:
     shade = field(rng, log_uniform(rng, 60, 400))
-    if chance(rng, 0.3):  # vignetting
-        y, x = np.indices(SHAPE, np.float32) / SIDE - rng.uniform(0.3, 0.7, (2, 1, 1))
+    if chance(rng, 0.35):  # vignetting; a field that is seen from afar is small, and mirrored at its edges
+        side = SIDE if chance(rng, 0.5) else log_uniform(rng, 24, SIDE)
+        y, x = abs(np.indices(SHAPE, np.float32) / side % 2 - 1) - rng.uniform(0.3, 0.7, (2, 1, 1))
         shade = -8 * (y * y + x * x)
-    if color or chance(rng, 0.25):  # glass, whose few gray levels form terraces
+    if chance(rng, 0.55 if color else 0.2):  # glass, whose few gray levels form terraces
         tint = rng.uniform(0.8, 0.97) * rng.uniform(0.96, 1, 3 if color else 1)
         image = (1 + shade * log_uniform(rng, 0.001, 0.05))[..., None] * tint
         image = camera.store(rng, image + white_noise(rng, image.shape) * log_uniform(rng, 0.001, 0.02), 0.6)
@@ -21,10 +22,11 @@ def empty(rng: Generator, color: bool) -> Scene:
     elif chance(rng, 0.4):
         image = rng.poisson(log_uniform(rng, 0.003, 10) * np.exp(rng.uniform(0, 0.2) * shade)).astype(np.float32)
     else:
-        image = white_noise(rng) + shade * sometimes(rng, 0.7, 0.1, 20)
+        image = white_noise(rng) if chance(rng, 0.75) else rng.uniform(-2, 2, SHAPE).astype(np.float32)
+        image = image + shade * sometimes(rng, 0.5, 0.1, 20)
         image += spots(rng, 10, 0.3) * sometimes(rng, 0.3, 3, 30)
-    if chance(rng, 0.3):
+    if chance(rng, 0.45):
         image = blur(image, rng.uniform(0.4, 1.3))
-    if chance(rng, 0.4):
-        image = camera.enlarged(rng, image)
+    if chance(rng, 0.55):
+        image = camera.enlarged(rng, image, 4)
     return Scene(image.astype(np.float32), np.zeros(SHAPE, np.int32))

@@ -97,7 +97,8 @@ def random_coverage(rng: Generator) -> float:
 
 
 def nuclei(rng: Generator, size: float) -> Scene:
-    radii = nuclear_outlines(rng, size, random_coverage(rng), log_uniform(rng, 0.2, 1.3))
+    coverage = random_coverage(rng)
+    radii = nuclear_outlines(rng, size, coverage, log_uniform(rng, 0.2, 1.3))
     centers, radii = scatter(rng, radii, size)
     blobs = draw(centers, radii, gentle_warp(rng, size), rng.random(len(radii)) * sometimes(rng, 0.35, 0.2, 2))
     labels = blobs.labels
@@ -110,7 +111,8 @@ def nuclei(rng: Generator, size: float) -> Scene:
         signal += glow * log_uniform(rng, 0.7, 3) - astray
     signal += clutter(rng, labels, size) * (1 - 0.7 * blobs.cover)
     noisiest = 0.7 if chance(rng, 0.25) else 0.2
-    return Scene(camera.fluorescence(rng, signal, size, blurriest=size * 0.1, noisiest=noisiest, side=False), labels)
+    image = camera.fluorescence(rng, signal, size, blurriest=size * 0.1, noisiest=noisiest, side=False)
+    return Scene(camera.coarse_pixels(rng, image, size) if coverage < 0.3 and chance(rng, 0.3) else image, labels)
 
 
 def nuclei_in_section(rng: Generator, size: float) -> Scene:
@@ -134,12 +136,15 @@ def nuclei_in_section(rng: Generator, size: float) -> Scene:
     signal = 0.6 * chromatin(rng, blobs, size) * each(blobs.labels, levels)
     for neighbor in plane(-thickness), plane(thickness):
         signal += 0.25 * blur(neighbor.cover * each(neighbor.labels, levels), size * thickness * 0.2)
-    signal += (other_planes(rng, size, coverage) + clutter(rng, blobs.labels, size)) * (1 - 0.4 * blobs.cover)
+    is_tiny = coverage < 0.3 and chance(rng, 0.35)  # then all of them are blurred, in any plane
+    astray = other_planes(rng, size, coverage) + clutter(rng, blobs.labels, size)
+    signal += astray * (1 - 0.4 * blobs.cover) * (0.25 if is_tiny else 1)
     if side:  # light from out of focus spreads along the axis
         signal += blur(signal, size * rng.uniform(0.1, 0.3), size * rng.uniform(0.3, 1)) * sometimes(rng, 0.6, 0.1, 1)
     image = camera.fluorescence(rng, signal, size, blurriest=size * 0.09, noisiest=0.6, side=side)
-    # People outline all that they see of a nucleus, which blur makes a little more than the plane cuts.
-    return Scene(image, plane(-thickness / 3, size * 0.02).labels)
+    # People outline all that they see of a nucleus: more than the plane cuts, above all where it has room around it.
+    seen = plane(-thickness * 0.8, size * 0.04) if coverage < 0.5 else plane(-thickness / 3, size * 0.015)
+    return Scene(camera.coarse_pixels(rng, image, size) if is_tiny else image, seen.labels)
 
 
 def drawing(rng: Generator, blobs: Blobs) -> Scene:

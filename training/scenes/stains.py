@@ -137,11 +137,11 @@ def stained_nuclei(rng: Generator, size: float) -> Scene:
     if not plain and chance(rng, 0.4):
         astray = stain * some(rng, labels, 0.25)
         stain = stain + blur(astray, size * rng.uniform(0.05, 0.1)) - astray
-    if chance(rng, 0.35):  # brown nuclei among pale blue ones
+    if chance(rng, 0.45):  # brown nuclei among pale blue ones
         darkness = log_uniform(rng, 0.2, 1.1)
         positive = some(rng, labels, rng.uniform(-0.2, 0.9)) * varied(rng, labels, 0.4)
         density = absorb(rng, stain * darkness, BLUE_HEMATOXYLIN)
-        density += absorb(rng, blur(np.sqrt(np.abs(stain)) * positive, 0.6) * log_uniform(rng, 0.7, 2.6), DAB)
+        density += absorb(rng, blur(np.sqrt(np.abs(stain)) * positive, 0.6) * log_uniform(rng, 0.7, 4), DAB)
         cytoplasm, stroma = (part * (1 - 0.8 * blobs.cover) * (not plain) for part in tissue(rng, labels, size))
         density += absorb(rng, (cytoplasm + stroma) * darkness * log_uniform(rng, 0.05, 0.35), BLUE_HEMATOXYLIN)
         if not plain and chance(rng, 0.55):

@@ -32,3 +32,7 @@ def colony_plate() -> list[Any]:
 
 def dab_tissue() -> list[Any]:
     return layer_data([samples.dab_tissue()], "slide")
+
+
+def bacteria() -> list[Any]:
+    return layer_data([samples.bacteria()], "bacteria")

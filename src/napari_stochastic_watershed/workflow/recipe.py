@@ -70,10 +70,12 @@ class BaseRecipe(Settings):
         values = recipe_file.from_toml(text)
         return (ColorRecipe if "kind" in values else Recipe)(**values)
 
-    def to_toml(self) -> str:
+    def to_toml(self, numbers: dict[Any, int] | None = None) -> str:
+        """With `numbers`, for recipes that share taught weights: those are entered there, and given by their number."""
         if not all(part.kind in part.kinds for part in parts_of(self) if isinstance(part, Part)):
             raise InputError("A file cannot hold an array. Name it as an input, and pass it to `run`.")
-        return recipe_file.to_toml(self.model_dump(mode="json", exclude_none=True, serialize_as_any=True))
+        values = self.model_dump(mode="json", exclude_none=True, serialize_as_any=True, context=numbers)
+        return recipe_file.to_toml(values)
 
     def run(self: Any, image: Any, **reading: Any) -> Any:
         """Return the int32 labels of a 2D or 3D image, which is read as `Pipeline(image, **reading)` does.

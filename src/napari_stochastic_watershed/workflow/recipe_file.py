@@ -1,7 +1,9 @@
 """A recipe's values as TOML with a version."""
 
+import re
 import tomllib
-from collections.abc import Iterator, Mapping
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from os import PathLike
@@ -11,13 +13,42 @@ from typing import Any
 import tomli_w
 
 from ..core.feedback import InputError
+from ..core.learning.teaching.weights import Weights
 
 VERSION = 2
 _LONGEST_TEXT = 1 << 20
+#: A list of more whole numbers, such as taught weights, fills its lines and does not take one for each.
+_LONG_LIST = 64
+_FULL_LINE = re.compile(r".{1,119},")
 
 
 def to_toml(values: Mapping[str, Any]) -> str:
-    return tomli_w.dumps({"version": VERSION, **values})
+    lists: dict[str, str] = {}
+
+    def set_aside(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: set_aside(inner) for key, inner in value.items()}
+        if not (isinstance(value, list) and len(value) > _LONG_LIST and set(map(type, value)) == {int}):
+            return value
+        lines = _FULL_LINE.findall(",".join(map(str, value)) + ",")
+        lists[token := uuid.uuid4().hex] = "\n".join(["[", *lines, "]"])
+        return token
+
+    text = tomli_w.dumps(set_aside({"version": VERSION, **values}))
+    for token, numbers in lists.items():
+        text = text.replace(f'"{token}"', numbers)
+    return text
+
+
+def from_numbered_toml(text: str, weights: Sequence[Weights]) -> dict[str, Any]:
+    """For a text that gives its taught weights by their number in a list."""
+
+    def whole(key: str, value: Any) -> Any:
+        if key == "weights" and type(value) is int and 0 <= value < len(weights):
+            return weights[value]
+        return {own: whole(own, inner) for own, inner in value.items()} if isinstance(value, dict) else value
+
+    return whole("", from_toml(text))
 
 
 def from_toml(text: str) -> dict[str, Any]:

@@ -103,6 +103,31 @@ def dab_tissue() -> Image:
     return Image(np.clip(colors, 0, 255).astype(np.uint8), "yxc", spacing, MICRONS, rgb=True)
 
 
+def bacteria() -> Image:
+    """Rods in phase contrast: dark, with a bright halo, and packed in small colonies. No preset knows them."""
+    from scipy.ndimage import gaussian_filter
+
+    random, rods = np.random.default_rng(8), bacteria_labels()
+    body = gaussian_filter((rods > 0) * 1.0, 1.3)
+    light = 0.6 - 0.62 * body + 0.5 * gaussian_filter(body, 5.0) + 0.015 * _texture(random, rods.shape, 7.0)
+    light += 0.1 * body * _texture(random, rods.shape, 1.5)
+    return Image(_photographed(random, 3 * light, blur=0.5), "yx", (0.065, 0.065), MICRONS)
+
+
+def bacteria_labels() -> Array:
+    """The true labels of `bacteria`."""
+    random, labels = np.random.default_rng(6), np.zeros((448, 448), np.int32)
+    places, colonies = np.moveaxis(np.indices(labels.shape), 0, -1), random.uniform(50, 400, (9, 3))
+    for *center, heading in colonies[random.integers(len(colonies), size=1500)]:
+        middle, angle = center + random.normal(0, 24, 2), heading + random.normal(0, 0.25)
+        box = tuple(slice(max(int(at) - 28, 0), max(int(at) + 28, 0)) for at in middle)
+        along, across = ((places[box] - middle) @ [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]).T
+        reach = np.hypot((abs(along) - random.uniform(7, 17)).clip(0), across).T
+        if (reach < 5.5).sum() > 100 and not labels[box][reach < 6].any():
+            labels[box][reach < 5.5] = labels.max() + 1
+    return labels
+
+
 def _centers(random: np.random.Generator, extent: Array, *, gap: float, count: int, clumped: float) -> Array:
     """Up to `count` places at least `gap` apart. A share `clumped` of the tries lies right beside an earlier one."""
     centers = random.uniform(0, extent, (1, len(extent)))

@@ -17,6 +17,7 @@ import numpy as np
 from pydantic import Field, JsonValue, model_validator
 
 from ..core.feedback import InputError, notify
+from ..core.learning.teaching.weights import Weights
 from ..core.memory import require_memory
 from ..core.points import Markers
 from ..core.settings import Count, Index, Positive, Settings
@@ -26,11 +27,12 @@ from ..io.record import SPACE, Image, check_axes
 from .corrections import Corrections, Corrector, Scene
 from .corrections.storage import TABLES, from_tables, holding, to_tables
 from .recipe import Recipe
-from .recipe_file import check_version
+from .recipe_file import check_version, from_numbered_toml
 from .series import Series
 
 SUFFIX = ".watershed"
-VERSION = 1
+#: Version 2 added taught weights, which are stored once for all recipes. Work without any is still version 1.
+VERSION = 2
 
 _FORMAT = "napari-stochastic-watershed work"
 _INDEX = "work.json"
@@ -208,7 +210,7 @@ class SavedWork:
     def save(self, path: str | PathLike[str]) -> None:
         """Write the file; one that is there is replaced only when the new one is complete."""
         arrays: dict[str, Any] = {}
-        frames = []
+        frames, taught = [], dict[Weights, int]()
         for time, frame in sorted(self.frames.items()):
             if frame.corrections.edits.shape not in (None, self.image.spatial_shape):
                 raise InputError(f"The corrections of time point {time} are another image's. Clear them, or choose it.")
@@ -220,14 +222,20 @@ class SavedWork:
                 _FrameEntry(
                     time=time,
                     corrections=len(frame.corrections),
-                    resolved=frame.resolved and frame.resolved.to_toml(),
+                    resolved=frame.resolved and frame.resolved.to_toml(taught),
                     labels=frame.labels is not None,
                     inputs=_list_inputs(frame.inputs, f"{time}/inputs", arrays),
                 )
             )
         inputs = _list_inputs(self.inputs, "inputs", arrays)
-        entries = _Index(image=self.image, recipe=self.recipe.to_toml(), frames=frames, inputs=inputs, view=self.view)
-        index = json.dumps({"format": _FORMAT, "version": VERSION, **entries.model_dump()}, indent=1)
+        recipe = self.recipe.to_toml(taught)
+        for weights, number in taught.items():
+            arrays |= {f"weights/{number}-changes": weights.changes, f"weights/{number}-seen": weights.seen}
+        entries = _Index(
+            image=self.image, recipe=recipe, frames=frames, inputs=inputs, view=self.view, taught=len(taught)
+        )
+        head = {"format": _FORMAT, "version": VERSION if taught else 1}
+        index = json.dumps(head | entries.model_dump(exclude=None if taught else {"taught"}), indent=1)
         _check_sizes(len(index), sum(math.prod(array.shape) * array.dtype.itemsize + 1024 for array in arrays.values()))
         with atomic(str(path)) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             archive.writestr(_INDEX, index)
@@ -261,6 +269,10 @@ class SavedWork:
         require_memory(2 * unpacked, "Opening it", "Close other programs, or use a machine with more memory.")
         index, frames = _Index(**values), {}
         shape = index.image.spatial_shape
+        taught = [
+            Weights(*(_array(archive, f"weights/{number}-{part}") for part in ("changes", "seen")))
+            for number in range(index.taught)
+        ]
         for entry in index.frames:
             if entry.time in frames:
                 raise ValueError(f"it lists time point {entry.time} twice")
@@ -270,12 +282,12 @@ class SavedWork:
                 raise ValueError("its labels do not fit its image")
             frames[entry.time] = FrameWork(
                 from_tables(tables, shape, entry.corrections),
-                None if entry.resolved is None else Recipe.from_toml(entry.resolved),
+                None if entry.resolved is None else Recipe(**from_numbered_toml(entry.resolved, taught)),
                 labels,
                 _read_inputs(archive, entry.inputs, f"{entry.time}/inputs"),
             )
         inputs = _read_inputs(archive, index.inputs, "inputs")
-        return cls(index.image, Recipe.from_toml(index.recipe), frames, inputs, index.view)
+        return cls(index.image, Recipe(**from_numbered_toml(index.recipe, taught)), frames, inputs, index.view)
 
 
 #: What zipfile, json and NumPy's header parser raise for bad bytes.
@@ -311,6 +323,8 @@ class _Index(Settings):
     frames: tuple[_FrameEntry, ...]
     inputs: tuple[_InputEntry, ...]
     view: dict[str, JsonValue]
+    #: How many sets of taught weights there are.
+    taught: Index = 0
 
 
 def _check_sizes(index: int, arrays: int) -> None:

@@ -241,8 +241,8 @@ def _joined(tables: list[Table]) -> Table:
 
 
 def _recipe_text(recipe: BaseRecipe, resolved: Sequence[BaseRecipe]) -> str:
-    """A recipe that repeats the run. Frames that resolved differently are recorded below it as comments."""
+    """A recipe that repeats the run. Frames that resolved differently follow as comments, without taught weights."""
     if len(set(resolved)) == 1:
         return resolved[0].to_toml()
-    notes = (f"\nResolved at time point {time}:\n{each.to_toml()}" for time, each in enumerate(resolved))
+    notes = (f"\nResolved at time point {time}:\n{each.to_toml({})}" for time, each in enumerate(resolved))
     return recipe.to_toml() + "".join(f"# {line}".rstrip() + "\n" for line in "".join(notes).splitlines())

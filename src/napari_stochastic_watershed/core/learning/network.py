@@ -1,9 +1,9 @@
 """The shipped networks, and what they can be told that an image shows."""
 
 import threading
-from functools import cache
+from functools import lru_cache
 from importlib.resources import files
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -43,15 +43,30 @@ class Subject(NamedTuple):
     blank: float
     #: Whether the network knows its sections through stacks.
     has_sections: bool
+    #: Clumps and glands look like objects from afar, so votes on the size count by this power of the zoom.
+    fine_preference: float = 0.5
+    #: In a stack a contour has more places to be weak, so the relief is made this much steeper.
+    stack_gain: float = 1.6
+    #: The range spans at least this share of the light, so that empty glass is not stretched into a texture.
+    least_absorbed: float = 0.0
 
 
 SUBJECTS: dict[SubjectName, Subject] = {
     "nuclei": Subject(0, 18, 20, 0.4, 0.0, 0.15, True),
-    "stained-nuclei": Subject(1, 18, 21, 0.4, 0.0, 0.85, False),
-    "bright-membranes": Subject(2, 26, 30, 0.6, 1.5, 0.3, True),
-    "dark-membranes": Subject(3, 26, 30, 0.85, 1.5, 0.7, True),
-    "cells": Subject(4, 26, 26, 0.4, 0.0, 0.05, False),
+    "stained-nuclei": Subject(1, 18, 19, 0.4, 0.0, 0.85, False, fine_preference=1.2, least_absorbed=0.2),
+    "bright-membranes": Subject(2, 26, 35, 0.6, 1.5, 0.3, True, stack_gain=2.6),
+    "dark-membranes": Subject(3, 26, 27, 0.95, 2.5, 0.7, True, stack_gain=2.6),
+    "cells": Subject(4, 26, 30, 0.4, 0.0, 0.05, False),
 }
+
+
+class Changes(Protocol):
+    """What was taught."""
+
+    def applied_to(self, name: NetworkName) -> bytes:
+        """The ONNX file of the changed network."""
+
+    def __hash__(self) -> int: ...
 
 
 class Network(NamedTuple):
@@ -60,6 +75,13 @@ class Network(NamedTuple):
     name: NetworkName
     subject: Subject
     in_stack: bool
+    changes: Changes | None = None
+
+    @property
+    def flags(self) -> Array:
+        flags = np.zeros((1, _FLAGS), np.float32)
+        flags[0, self.subject.flag], flags[0, _SECTION_FLAG] = 1, self.in_stack and self.subject.has_sections
+        return flags
 
     def run(self, plane: Array, *outputs: str) -> list[Array]:
         """From (1 or 3, height, width) in about 0..1. An output may be coarser than the plane, and then covers it.
@@ -69,11 +91,9 @@ class Network(NamedTuple):
         """
         _, height, width = plane.shape
         padded = np.pad(plane, [(0, 0), (0, -height % ALIGNMENT), (0, -width % ALIGNMENT)], "symmetric")
-        flags = np.zeros((1, _FLAGS), np.float32)
-        flags[0, self.subject.flag], flags[0, _SECTION_FLAG] = 1, self.in_stack and self.subject.has_sections
         with _loading:
-            session = _session(self.name)
-        results = [result[0] for result in session.run(outputs, {"image": padded[None], "flags": flags})]
+            session = _session(self.name, self.changes)
+        results = [result[0] for result in session.run(outputs, {"image": padded[None], "flags": self.flags})]
         steps = [padded.shape[1] // result.shape[1] for result in results]
         return [own[:, : -(-height // step), : -(-width // step)] for own, step in zip(results, steps, strict=True)]
 
@@ -81,8 +101,12 @@ class Network(NamedTuple):
         return self.run(plane, "maps")[0]
 
 
-@cache
-def _session(name: NetworkName) -> Any:
+def network_file(name: NetworkName) -> bytes:
+    return (files(__package__) / "networks" / f"{name}.onnx").read_bytes()
+
+
+@lru_cache(4)  # teaching compares the shipped network with up to three of its own
+def _session(name: NetworkName, changes: Changes | None) -> Any:
     try:
         import onnxruntime
     except ImportError as error:
@@ -93,5 +117,5 @@ def _session(name: NetworkName) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # patches run side by side
-    weights = (files(__package__) / "networks" / f"{name}.onnx").read_bytes()
+    weights = network_file(name) if changes is None else changes.applied_to(name)
     return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])

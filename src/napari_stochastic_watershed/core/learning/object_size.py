@@ -13,24 +13,31 @@ from ..tiles.threads import map_threads
 from .network import Network
 from .prediction import LARGEST_ZOOM, view_axes
 
-#: Objects of 9, 18, ... 288 pixels are tried, unless the image would then be narrower than the last number.
-_FINEST_SIZE, _OCTAVES, _LEAST_SIDE = 9, 6, 32
-#: At each scale, so many windows of this side vote: those that vary most among the candidates.
+#: Objects of 4.5, 9, ... 288 pixels are tried, unless the image would then be narrower than the last number.
+_FINEST_SIZE, _OCTAVES, _LEAST_SIDE = 4.5, 7, 32
+#: At each scale, so many windows of this side vote. They are mostly the candidates that vary most, but not all: those
+#: may show nothing but the rim of a dish.
 _WINDOWS, _WINDOW_SIDE, _MOST_CANDIDATES, _CANDIDATE_PIXELS = 8, 128, 128, 1 << 22
 #: A few sure objects outvote many doubtful ones.
 _VOTE_POWER = 6
-#: Clumps and glands look like objects from afar, so votes count by this power of the zoom.
-_FINE_PREFERENCE = 0.5
+#: In pixels. What looks smaller is noise.
+_LEAST_SIZE = 2.8
+#: A vote counts by this factor for each octave from a size that is expected.
+_DOUBT = 0.6
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-def voted_size(grid: Grid, channels: Sequence[Field], network: Network) -> float:
-    """The typical diameter. Without any vote, that at which the image is not scaled."""
+def voted_size(grid: Grid, channels: Sequence[Field], network: Network, expected: float | None = None) -> float:
+    """The typical diameter. Without any vote, the expected one, or else that at which the image is not scaled."""
     zooms = [network.subject.trained_size / _FINEST_SIZE / 2**octave for octave in range(_OCTAVES)]
-    side = np.delete(np.multiply(grid.extent, grid.finite_steps), _across(grid)).min() / grid.finest_step
+    side = np.delete(np.multiply(grid.extent, grid.finite_steps), axis_as_taken(grid)).min() / grid.finest_step
     probe = partial(_probe, grid, channels, network)
-    vote, size = max(map_threads(probe, [zoom for zoom in zooms if zoom >= 1 or side * zoom >= _LEAST_SIDE]))
-    return size_near(grid, channels, network, size) if vote else grid.finest_step * network.subject.working_size
+    votes = map_threads(probe, [zoom for zoom in zooms if zoom >= 1 or side * zoom >= _LEAST_SIDE])
+    votes = [(vote * _DOUBT ** abs(math.log2(size / (expected or size))), size) for vote, size in votes if vote]
+    for _, guess in sorted(votes, reverse=True):
+        if (size := size_near(grid, channels, network, guess)) >= _LEAST_SIZE * grid.finest_step:
+            return size
+    return expected or grid.finest_step * network.subject.working_size
 
 
 def size_near(grid: Grid, channels: Sequence[Field], network: Network, guess: float) -> float:
@@ -41,27 +48,29 @@ def size_near(grid: Grid, channels: Sequence[Field], network: Network, guess: fl
 
 def _probe(grid: Grid, channels: Sequence[Field], network: Network, zoom: float) -> tuple[float, float]:
     """The vote for a zoom, and the diameter of the objects that cast it."""
-    across, zooms = _across(grid), np.array(grid.finite_steps) / grid.finest_step * zoom
+    across, zooms = axis_as_taken(grid), np.array(grid.finite_steps) / grid.finest_step * zoom
     zooms[across] = 1
     sides = np.minimum(np.ceil(_WINDOW_SIDE / zooms), grid.extent).astype(int)
     sides[across] = 1
     boxes = _candidates(grid.extent, sides.tolist())
     if len(boxes) > _WINDOWS:
         strides = tuple(slice(None, None, max(side // 32, 1)) for side in sides)
-        boxes.sort(key=lambda box: float(channels[0].read(box)[strides].clip(0, 1).std()))
+        boxes.sort(key=lambda box: -float(channels[0].read(box)[strides].clip(0, 1).std()))
+        ranks = np.geomspace(1, (len(boxes) - _WINDOWS) / 2 + 1, _WINDOWS).astype(int) - 1 + np.arange(_WINDOWS)
+        boxes = [boxes[rank] for rank in ranks]
 
     def sizes(box: Box) -> Array:
         extent = tuple(np.maximum(np.rint(box_shape(box) * zooms), 1).astype(int).tolist())
         window = [resized(ArrayField(own.read(box)), extent).read(whole(extent)) for own in channels]
         return network.run(np.squeeze(window, across + 1), "sizes")[0]
 
-    fit, octaves = np.stack(map_threads(sizes, boxes[-_WINDOWS:]), 1, dtype=float)
+    fit, octaves = np.stack(map_threads(sizes, boxes), 1, dtype=float)
     votes = (1 + np.exp(-fit)) ** -_VOTE_POWER + 1e-300
     size = grid.finest_step * network.subject.trained_size / zoom * 2 ** np.average(octaves, weights=votes)
-    return float(votes.mean() * zoom**_FINE_PREFERENCE * (fit.max() > 0)), float(size)
+    return float(votes.mean() * zoom**network.subject.fine_preference * (fit.max() > 0)), float(size)
 
 
-def _across(grid: Grid) -> int:
+def axis_as_taken(grid: Grid) -> int:
     """The axis across the finest planes: those of a stack as it was taken."""
     return max(view_axes(grid.extent), key=lambda axis: grid.steps[axis])
 

@@ -1,24 +1,21 @@
-"""Running a predictor of planes over an image or a stack, at the scale that it knows."""
+"""Running a network over an image or a stack, at the scale that it knows."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..feedback import stage
+from ..feedback import InputError, stage
 from ..filters.resampling import resized
 from ..tiles.fields import Field, MappedField, relative, widen
 from ..tiles.grid import Array, Grid, Triple
 from ..tiles.space import Space
-from .network import ALIGNMENT, HALO
-
-#: From (channels, height, width) to the logits of foreground, contour and depth, at the same resolution.
-Predictor = Callable[[Array], Array]
+from .network import ALIGNMENT, HALO, Network
 
 #: By the number of axes. Beyond it, enlarging shows nothing new.
-LARGEST_ZOOM = (3.0, 3.0, 3.0, 2.0)
+LARGEST_ZOOM = (4.0, 4.0, 4.0, 3.0)
 #: Each view of a stack cuts an object so many times. With fewer planes than the second, side views show nothing.
 _SECTIONS_PER_OBJECT, _LEAST_PLANES = 8, 4
 #: Patches depend on the image alone, so that neither threads nor blocks change a single bit.
@@ -50,16 +47,9 @@ def view_axes(extent: Triple) -> list[int]:
     return viable or [int(np.argmin(extent))]
 
 
-def predict(
-    space: Space,
-    channels: Sequence[Field],
-    predictor: Predictor,
-    size: float,
-    working_size: float,
-    contour_share: float,
-) -> Prediction:
+def predict(space: Space, channels: Sequence[Field], network: Network, size: float) -> Prediction:
     """A stack is seen from up to three sides, whose logits are averaged."""
-    grid, working = space.grid, working_extent(space.grid, size, working_size)
+    grid, working = space.grid, working_extent(space.grid, size, network.subject.working_size)
     common = space.resized(tuple(map(min, grid.extent, working)))
     views, extent = list[Field](), common.grid.extent
     if len(axes := view_axes(grid.extent)) > 1:  # side views would read the user's chunks many times over
@@ -68,24 +58,23 @@ def predict(
         count = min(math.ceil(grid.extent[axis] * grid.finite_steps[axis] / size * _SECTIONS_PER_OBJECT), extent[axis])
         sections = *working[:axis], max(count, min(2, extent[axis])), *working[axis + 1 :]
         with stage("Running the network"):
-            views.append(_in_patches(space, [resized(channel, sections) for channel in channels], predictor, axis))
+            views.append(_in_patches(space, [resized(channel, sections) for channel in channels], network, axis))
 
     def mean_of(name: str) -> Field:
         own = [resized(MappedField(lambda logits: logits[name], view, dtype=np.float32), extent) for view in views]
         return MappedField(lambda *each: sum(each[1:], each[0]) / (_STEPS * len(each)), *own, dtype=np.float32)
 
-    relief = common.compute(
-        partial(mixed_relief, contour_share), mean_of("contour"), mean_of("depth"), dtype=np.float32
-    )
+    mix = partial(_relief, network.subject.contour_share, network.subject.stack_gain if grid.ndim == 3 else 1.0)
+    relief = common.compute(mix, mean_of("contour"), mean_of("depth"), dtype=np.float32)
     return Prediction(common, relief, common.keep(mean_of("foreground")))
 
 
-def mixed_relief(contour_share: float, contour: Array, depth: Array) -> Array:
-    """From logits to 0..1."""
-    return contour_share / (1 + np.exp(-contour)) + (1 - contour_share) / (1 + np.exp(depth))
+def _relief(contour_share: float, top: float, contour: Array, depth: Array) -> Array:
+    """From logits to 0..top."""
+    return top * contour_share / (1 + np.exp(-contour)) + top * (1 - contour_share) / (1 + np.exp(depth))
 
 
-def _in_patches(space: Space, channels: Sequence[Field], predictor: Predictor, axis: int) -> Field:
+def _in_patches(space: Space, channels: Sequence[Field], network: Network, axis: int) -> Field:
     extent = channels[0].extent
     sides = [ALIGNMENT * math.ceil(length / math.ceil(length / _PATCH_SIDE) / ALIGNMENT) for length in extent]
     sides[axis] = max(1, _PATCH_PIXELS * sides[axis] // math.prod(sides))
@@ -97,7 +86,10 @@ def _in_patches(space: Space, channels: Sequence[Field], predictor: Predictor, a
         planes = np.moveaxis(np.array([channel.read(outer) for channel in channels]), axis + 1, 0)
         rows, columns = (side for own, side in enumerate(relative(tiles[tile], outer)) if own != axis)
         for plane, result in zip(planes, np.moveaxis(out, axis, 0), strict=True):
-            for name, logits in zip(_LOGITS.names or (), predictor(plane), strict=True):
+            if not np.isfinite(maps := network.maps(plane)).all():
+                raise InputError("The network gives no finite result. If the recipe was taught, teach it again.")
+            maps[0] += network.subject.bias
+            for name, logits in zip(_LOGITS.names or (), maps, strict=True):
                 result[name] = np.rint(logits[rows, columns] * _STEPS).clip(-32767, 32767)
 
     return patches.update(patches.blank(_LOGITS), fill)[0]

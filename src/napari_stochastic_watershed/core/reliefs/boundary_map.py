@@ -8,7 +8,7 @@ from ..context import Context
 from ..filters.gaussian import smooth_field
 from ..intensity.channels import mean_of
 from ..intensity.specimen import lattice
-from ..learning.inputs import normalized
+from ..learning.inputs import normalized, usual_values
 from ..learning.network import SUBJECTS, Network
 from ..learning.object_size import voted_size
 from ..settings import setting
@@ -61,7 +61,8 @@ class BoundaryMap(Filtered):
 
     def _walls(self, context: Context) -> Field:
         def scaled() -> Field:
-            return normalized(context.space, [mean_of(context.chosen, negative=self.dark)], context.specimen, 0.5)[0]
+            walls = [mean_of(context.chosen, negative=self.dark)]
+            return normalized(usual_values(context.space, walls, context.specimen), walls, context.specimen)[0]
 
         return context.estimate("boundary map", scaled, self.dark, context.mask)
 

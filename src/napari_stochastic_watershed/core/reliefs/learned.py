@@ -5,13 +5,12 @@ from typing import Literal
 
 from ..context import Context
 from ..intensity.channels import mean_of
-from ..learning.inputs import normalized
+from ..learning.inputs import is_white_noise, normalized, usual_values
 from ..learning.network import SUBJECT_TITLES, SUBJECTS, Network, NetworkName, SubjectName
 from ..learning.object_size import size_near, voted_size
 from ..learning.prediction import Prediction, predict
 from ..settings import setting
 from ..tiles.fields import Field
-from ..tiles.grid import Array
 from .boundary_map import BoundaryMap
 from .objects import Objects
 from .predicted import Predicted
@@ -19,6 +18,8 @@ from .relief import Relief
 
 #: Cells are looked for around this multiple of their nuclei's size.
 _CELL_TO_NUCLEUS = 2.2
+#: A bias that leaves no foreground.
+_NOTHING = -1e3
 
 
 class Learned(Predicted):
@@ -45,17 +46,10 @@ class Learned(Predicted):
     def object_size(self, context: Context) -> float:
         if splitter := self._splitter(context):
             return splitter.object_size(context)
-        given, nucleus = (
-            (context.grid, self._inputs(context), self._network(context)),
-            context.markers and context.markers.object_size(),
-        )
-        if not isinstance(nucleus, float):
-            return voted_size(*given)
-        return (
-            max(size_near(*given, _CELL_TO_NUCLEUS * nucleus), nucleus)
-            if self.subject == "cells"
-            else max(voted_size(*given), nucleus)
-        )
+        given = context.grid, self._inputs(context), self._network(context)
+        nucleus = (context.markers and context.markers.object_size()) or 0.0
+        follows_nuclei = nucleus and self.subject == "cells"
+        return max(size_near(*given, _CELL_TO_NUCLEUS * nucleus) if follows_nuclei else voted_size(*given), nucleus)
 
     def resolve(self, context: Context) -> Relief:
         """Seen from the side, a stack of another network's output would only lose by this one."""
@@ -67,14 +61,10 @@ class Learned(Predicted):
 
     def predict(self, context: Context) -> Prediction:
         network, inputs = self._network(context), self._inputs(context)
-        subject = network.subject
-
-        def maps(plane: Array) -> Array:
-            logits = network.maps(plane)
-            logits[0] += subject.bias
-            return logits
-
-        return predict(context.space, inputs, maps, context.size(), subject.working_size, subject.contour_share)
+        if self.subject.endswith("membranes") and is_white_noise(context.space, inputs[0], context.specimen):
+            # The network would join its grains into walls.
+            network = network._replace(subject=network.subject._replace(bias=_NOTHING))
+        return predict(context.space, inputs, network, context.size())
 
     def _splitter(self, context: Context) -> Relief | None:
         """A mask that is the nuclei themselves is split by its shape, whatever their color."""
@@ -88,7 +78,8 @@ class Learned(Predicted):
         """Gray; or the colors of a stain; or a cytoplasm around its nuclei, which are separate exposures."""
 
         def scaled(channels: Sequence[Field]) -> list[Field]:
-            return normalized(context.space, channels, context.specimen, SUBJECTS[self.subject].blank)
+            values = usual_values(context.space, channels, context.specimen)
+            return normalized(values, channels, context.specimen, SUBJECTS[self.subject])
 
         def compute() -> list[Field]:
             channels, is_stained = context.chosen, self.subject == "stained-nuclei"

@@ -14,8 +14,12 @@ from ..tiles.fields import Field, MappedField, masked
 from ..tiles.grid import Array
 from .relief import SENSITIVITY, Relief, Sensitivity
 
-#: At the highest sensitivity, an object may be this much less sure, as a logit. It is lifted to the second number.
-_MOST_LIFT, _SURE = 7.0, 2.5
+#: As logits: what the middle of a sure object reaches, and how much less will do at the highest sensitivity.
+_SURE, _MOST_LIFT = 2.5, 8.0
+#: What falls short of that is lowered by so many times its shortfall.
+_PENALTY = 4
+#: As a share of a typical object: smaller holes in the foreground are filled.
+_LARGEST_HOLE = 0.1
 #: In diameters: how far from an object's rim its middle may be.
 _PEAK_REACH = 0.4
 
@@ -38,9 +42,10 @@ class Predicted(Relief):
         key = context.channel, context.mask, context.nuclei_channel, size, self.replace(sensitivity=0, smallest=0)
         prediction = context.cache.get("predictions", key, partial(self.predict, context))
         relief, logits = (
-            resized(own, space.grid.extent, cubic) for own in (prediction.relief, self._lifted(prediction, size))
+            resized(own, space.grid.extent, cubic) for own in (prediction.relief, self._sifted(prediction, size))
         )
-        inside: Field = MappedField(lambda values: values > 0, logits, dtype=bool)
+        inside = space.compute(lambda values: values > 0, logits, dtype=bool)
+        inside = flip_small_parts(space, inside, False, _LARGEST_HOLE * space.grid.ball_size(size), size)
         if context.mask is not None and context.mask.is_foreground:
             inside = context.mask.field(context)
         elif context.specimen is not None:
@@ -51,16 +56,15 @@ class Predicted(Relief):
             inside = MappedField(np.logical_or, inside, context.nuclei, dtype=bool)
         return masked(relief, inside)
 
-    def _lifted(self, prediction: Prediction, size: float) -> Field:
-        """Doubtful objects are raised above 0 as a whole, so that the outlines of sure ones stay where they are."""
+    def _sifted(self, prediction: Prediction, size: float) -> Field:
+        """Doubtful objects are lowered or raised as a whole, so that the outlines of sure ones stay where they are."""
         from scipy.ndimage import maximum_filter
 
-        if self.sensitivity <= 0:
-            return prediction.foreground
+        gain = max(self.sensitivity, 0) * _MOST_LIFT
         reach = tuple(round(_PEAK_REACH * size / step) for step in prediction.space.grid.steps)
 
         def lift(logits: Array) -> Array:
             peaks = maximum_filter(logits, [2 * side + 1 for side in reach])
-            return logits + (_SURE - peaks).clip(0, self.sensitivity * _MOST_LIFT)
+            return logits + (_SURE - peaks).clip(0, gain) - _PENALTY * (_SURE - peaks - gain).clip(0)
 
         return prediction.space.compute(lift, prediction.foreground, dtype=np.float32, halo=reach)

@@ -2,7 +2,7 @@
 
 from functools import partial
 from itertools import pairwise
-from typing import Any, cast, get_args
+from typing import Any, get_args
 
 import numpy as np
 from napari.components import ViewerModel
@@ -13,7 +13,6 @@ from scipy.ndimage import binary_dilation
 from ...core.feedback import InputError
 from ...core.tiles.fields import box_around, box_corner, widen
 from ...core.tiles.grid import Array
-from ...workflow import fitting
 from ...workflow.corrections import (
     CLICKS,
     Corrections,
@@ -28,6 +27,7 @@ from ...workflow.corrections import (
     scribble,
 )
 from ...workflow.corrections.drawing import Pen, draw
+from ...workflow.fitting import next_example
 from ..layers.inputs import LABEL, LayerInput
 from ..layers.placement import world_units, zoom_on_pixels
 from .work import Work
@@ -188,9 +188,7 @@ class Editor:
 
     def show_next_example(self) -> None:
         def find(scene: Scene) -> tuple[Any, float]:
-            return cast(Any, fitting).next_example(
-                scene, skip=tuple(self._suggested)
-            ), scene.object_size / scene.grid.spacing[-1]
+            return next_example(scene, skip=tuple(self._suggested)), scene.object_size / scene.grid.spacing[-1]
 
         def show(found: tuple[Any, float]) -> None:
             pixel, size = found

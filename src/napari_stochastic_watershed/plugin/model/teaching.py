@@ -8,8 +8,7 @@ import numpy as np
 from napari.layers import Labels
 
 from ...core.feedback import InputError
-from ...workflow.fitting.examples import Example
-from ...workflow.fitting.search import Fit, fit_examples
+from ...workflow.fitting import Example, Fit, fit_examples, marked_boxes
 from ...workflow.series import Series
 from ...workflow.units import spacing_in, unit_of
 from ..layers.inputs import LayerInput
@@ -57,4 +56,5 @@ def _example(series: Series, frame: int, unit: str | None, truth: LayerInput | N
     scene = series.scene(frame, keep=False)
     own, (labels, known) = scene.pipeline, scene.ground_truth() if truth is None else (truth(frame), None)
     reading: dict[str, Any] = {"channel_axis": own.channel_axis, "channel_names": own.names, "inputs": dict(own.inputs)}
+    reading["boxes"] = marked_boxes(scene) if truth is None else None
     return Example(own.image, labels, known=known, spacing=spacing_in(unit, series.frame(frame)), **reading)

@@ -1,5 +1,6 @@
 """Images with their true labels, from arrays or from two folders."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
@@ -9,19 +10,20 @@ import numpy as np
 
 from ... import io
 from ...core.feedback import InputError
-from ...core.hierarchy.basins import find_components
-from ...core.tiles.fields import ArrayField, Field, kernel_ready
-from ...core.tiles.grid import Array, Grid, Spacing, as_array
-from ...core.tiles.space import Space
+from ...core.tiles.fields import Box, Field, UserField, box_around, channel_fields, widen
+from ...core.tiles.grid import Grid, Spacing, as_array, spatial_shape
 from ...io.images import open_stored, stem
+from ..corrections.scene import Scene
 from ..units import spacing_in
 
 _LABELS_ENDINGS = ("", "_labels", "_label", "_masks", "_mask")
+#: Files of more values stay on disk, and are read where they are labeled.
+_LARGEST_READ = 1 << 24
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """An image and its true labels.
+    """An image and its true labels. Any of the arrays may be lazy.
 
     Parameters
     ----------
@@ -30,6 +32,8 @@ class Example:
         connected part is an object.
     known : boolean image, optional
         Where the labels are known, if that is not everywhere. An unlabeled pixel there is background.
+    boxes : sequence of a slice for each spatial axis, optional
+        Outside of these nothing is labeled or known, so the rest need not be searched.
     inputs : mapping, optional
         The arrays that the recipe's `Input` sources name.
     """
@@ -40,33 +44,46 @@ class Example:
     spacing: Spacing = None
     channel_axis: int | None = None
     known: Any = None
+    boxes: Sequence[Box] | None = None
     inputs: Mapping[str, Any] | None = None
     channel_names: Sequence[str] = ()
     name: str = "the example"
 
-    def truths(self, grid: Grid) -> list[Field]:
-        """Each person's labels, checked, as int32."""
-        labels = np.asarray(as_array(self.labels, "labels"))
+    @property
+    def grid(self) -> Grid:
+        grid = Grid.of(spatial_shape(as_array(self.image).shape, self.channel_axis), self.spacing)
+        if grid.ndim < 2:
+            raise InputError(f"The image of {self.name} has the spatial shape {grid.shape}. Give a 2D or 3D image.")
+        return grid
+
+    def label_fields(self) -> list[Field]:
+        """Each person's labels, unread."""
+        labels, grid = as_array(self.labels, "labels"), self.grid
         shape, wanted = (tuple(length for length in lengths if length > 1) for lengths in (labels.shape, grid.shape))
         if wanted not in (shape, shape[1:]):
             raise InputError(
                 f"The labels of {self.name} have shape {labels.shape}, but the image's spatial shape is {grid.shape}. "
                 "Give one number for each pixel, not a color, and name the image's channel axis if it has one."
             )
-        if labels.min() < 0 or (labels.dtype.kind == "f" and np.any(labels % 1)):
-            raise InputError(f"The labels of {self.name} are not all whole numbers of 0 or more. Give a label image.")
-        if self.known is not None:
-            grid.check_shape(np.asarray(self.known), "known pixels")
-        return [_objects(one, grid) for one in labels.reshape(-1, *grid.extent)]
+        if tuple(labels.shape) == grid.shape:
+            return [UserField(labels, grid)]
+        people = labels if tuple(labels.shape[1:]) == grid.shape else np.asarray(labels).reshape(-1, *grid.shape)
+        return channel_fields(people, grid, 0)
+
+    def known_field(self) -> Field | None:
+        return None if self.known is None else UserField.checked(self.known, self.grid, "known pixels")
 
 
-def _objects(labels: Array, grid: Grid) -> Field:
-    top = labels.max()
-    if np.all((labels == top) | (labels == 0)):
-        return find_components(Space(grid), ArrayField(labels > 0), grid.neighbors(1)).labels
-    if top >= 2**31:
-        labels = np.union1d(labels, np.zeros(1, labels.dtype)).searchsorted(labels)
-    return ArrayField(kernel_ready(labels, np.int32))
+def marked_boxes(scene: Scene) -> list[Box]:
+    """The `boxes` of an example whose labels are the scene's ground truth."""
+    grid, reach = scene.grid, scene.reach(scene.object_size)  # a corrected object may have grown beyond its mark
+    ends = (mark.runs.ends() for mark in scene.corrections.edits.marks if len(mark.runs.starts))
+    return [user_box(widen(box_around(own, grid.extent), reach, grid.extent), grid) for own in ends]
+
+
+def user_box(box: Box, grid: Grid) -> Box:
+    """From the kernel axes to the image's own."""
+    return tuple(box[grid.axes[axis]] if axis in grid.axes else slice(0, 1) for axis in range(len(grid.shape)))
 
 
 def read_examples(
@@ -87,9 +104,8 @@ def read_examples(
         image = io.read_image(image_path, axes=axes, spacing=spacing)
         if labels_path.suffix.lower() in (".jpg", ".jpeg"):
             raise InputError(f"{labels_path.name} is a JPEG, which blurs labels. Save them as TIFF or PNG.")
-        data = open_stored(labels_path, labels=True).data
-        truth = np.asarray(data[(slice(None),) * len(data.shape)])
-        if image.frame_count > 1 and len(truth := truth.squeeze()) != image.frame_count:
+        truth = _read_if_small(open_stored(labels_path, labels=True).data)
+        if image.frame_count > 1 and len(truth := np.asarray(truth).squeeze()) != image.frame_count:
             raise InputError(
                 f"{labels_path.name} has shape {truth.shape}, but its image has {image.frame_count} time points. "
                 "Give labels for each, with time as the first axis; those without labels are skipped."
@@ -97,10 +113,14 @@ def read_examples(
         for time, frame_labels in enumerate(truth if image.frame_count > 1 else [truth]):
             if image.frame_count == 1 or frame_labels.any():
                 (array, _, channel_axis), steps = image.frame(time), spacing_in(unit, image)
-                array = np.asarray(array[(slice(None),) * len(array.shape)])
+                array = _read_if_small(array)
                 named: dict[str, Any] = {"channel_names": image.channel_names, "name": image_path.name}
                 examples.append(Example(array, frame_labels, spacing=steps, channel_axis=channel_axis, **named))
     return examples
+
+
+def _read_if_small(data: Any) -> Any:
+    return data if math.prod(data.shape) > _LARGEST_READ else np.asarray(data[(slice(None),) * len(data.shape)])
 
 
 def _pairs(images: list[Path], labels: list[Path], folder: Path) -> list[tuple[Path, Path]]:
