@@ -239,10 +239,10 @@ def test_a_black_background_is_no_border(count):
     assert f1(NUCLEI.run(image * (truth > 0)), truth) > 0.95
 
 
-def test_small_and_large_objects_in_one_image():
-    (small, few), (large, many) = nuclei(diameter=14, count=30), nuclei(diameter=48, count=5)
-    truth = np.hstack([few, (many + 30) * (many > 0)])
-    assert f1(NUCLEI.run(np.hstack([small, large])), truth) > 0.9
+@pytest.mark.parametrize(("least", "most"), [(14, 48), (8, 48), (10, 60), (20, 100)])
+def test_small_and_large_objects_in_one_image(least, most):
+    (small, many), (large, few) = nuclei((256, 256), least, 30), nuclei((256, 256), most, 4)
+    assert f1(NUCLEI.run(np.hstack([small, large])), np.hstack([many, (few + 30) * (few > 0)])) > 0.9
 
 
 def test_the_space_around_a_tissue_is_background():

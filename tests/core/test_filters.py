@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import napari_stochastic_watershed as sw
+from napari_stochastic_watershed.core.filters.dilation import box_maximum
 from napari_stochastic_watershed.core.filters.resampling import cubic, resized, triangle
 from napari_stochastic_watershed.core.tiles.fields import ArrayField, whole
 
@@ -56,3 +57,9 @@ def test_resizing_is_pillows_and_the_same_in_any_box(old, new):
             ours[:, 0], PIL.Image.fromarray(values[:, 0]).resize((new[2], new[0]), resampling), atol=1e-5
         )
         assert np.array_equal(field.read(box := np.s_[1 : new[0], 0:1, new[2] // 2 : new[2]]), ours[box])
+
+
+@given(st.integers(0, 999), st.tuples(*[st.integers(1, 12)] * 3), st.tuples(*[st.integers(0, 14)] * 3))
+def test_box_maximum_equals_scipys(seed, shape, reach):
+    values = np.random.default_rng(seed).random(shape)
+    assert np.array_equal(box_maximum(values, reach), ndimage.maximum_filter(values, [2 * own + 1 for own in reach]))

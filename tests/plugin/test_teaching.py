@@ -43,7 +43,7 @@ def test_the_whole_image_follows_a_few_examples_and_one_undo_goes_back(viewer):
     first = shown(widget)
     assert "learned outlines and background from 10 objects" in message(widget)
     assert f1(before, TRUTH) < 0.5 < 0.85 < f1(first, TRUTH)
-    assert f1(sw.Recipe.from_toml(widget.work.recipe.to_toml()).run(image), TRUTH) > 0.85
+    assert f1(sw.Recipe.from_toml(widget.work.whole_recipe().to_toml()).run(image), TRUTH) > 0.85
 
     press(widget, widget.where_next)
     assert "pink ring" in message(widget)

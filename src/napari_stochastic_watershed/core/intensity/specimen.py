@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from ..filters.dilation import box_maximum
 from ..tiles.fields import Box, Field, MappedField
 from ..tiles.grid import Array
 from ..tiles.reductions import value_range
@@ -60,9 +61,7 @@ def _differs(color: Array, *channels: Array) -> Array:
 
 def _off_border(color: Array, *channels: Array) -> Array:
     """A pixel that has the border's value by chance has no neighbors of that value."""
-    from scipy.ndimage import maximum_filter, minimum_filter
-
-    return minimum_filter(maximum_filter(_differs(color, *channels), 3, mode="constant"), 3)
+    return ~box_maximum(~box_maximum(_differs(color, *channels), (1, 1, 1)), (1, 1, 1))
 
 
 def _codes(values: Array) -> list[Array]:
@@ -80,7 +79,7 @@ def _border(values: Array, known: Array) -> Array | None:
     corners = np.unique([values[:, z, y, x] for z, y, x in product((0, -1), repeat=3)], axis=0)
     for color in corners[np.isfinite(corners).all(axis=1)]:
         inside = _differs(color, *values) & known
-        spans = [_between_ends(inside, axis) for axis in range(3)]
+        spans = [_between_ends(inside, axis) for axis in range(3) if inside.shape[axis] > 1] or [inside]
         if np.count_nonzero(known & ~np.logical_and.reduce(spans)) < max(known.shape) / 2 or not inside.any():
             continue
         if np.unique(values[:, inside].sum(axis=0)).size < 4:  # a drawing

@@ -13,8 +13,8 @@ from ..tiles.grid import Array
 #: A network's weights and the numbers in this folder never change, so that a stored recipe keeps its labels.
 NetworkName = Literal["outlines-1"]
 SubjectName = Literal["nuclei", "stained-nuclei", "bright-membranes", "dark-membranes", "cells"]
-#: In pixels: how far the network sees, and of what its input's sides and corners are multiples.
-HALO, ALIGNMENT = 96, 16
+#: In pixels: beyond which the network sees next to nothing, and of what its input's sides and corners are multiples.
+HALO, ALIGNMENT = 48, 16
 _FLAGS, _SECTION_FLAG = 7, 6
 _loading = threading.Lock()
 #: What each says that an image shows.
@@ -47,12 +47,15 @@ class Subject(NamedTuple):
     fine_preference: float = 0.5
     #: In a stack a contour has more places to be weak, so the relief is made this much steeper.
     stack_gain: float = 1.6
+    #: The working size may grow by this factor: in a stack, where most sections show less than an object's full width;
+    #: and for large objects, where that costs little and keeps smaller ones in sight.
+    most_detail: float = 1.0
     #: The range spans at least this share of the light, so that empty glass is not stretched into a texture.
     least_absorbed: float = 0.0
 
 
 SUBJECTS: dict[SubjectName, Subject] = {
-    "nuclei": Subject(0, 18, 20, 0.4, 0.0, 0.15, True),
+    "nuclei": Subject(0, 18, 15, 0.4, 0.0, 0.15, True, most_detail=1.4),
     "stained-nuclei": Subject(1, 18, 19, 0.4, 0.0, 0.85, False, fine_preference=1.2, least_absorbed=0.2),
     "bright-membranes": Subject(2, 26, 35, 0.6, 1.5, 0.3, True, stack_gain=2.6),
     "dark-membranes": Subject(3, 26, 27, 0.95, 2.5, 0.7, True, stack_gain=2.6),

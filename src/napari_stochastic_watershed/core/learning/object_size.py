@@ -15,9 +15,9 @@ from .prediction import LARGEST_ZOOM, view_axes
 
 #: Objects of 4.5, 9, ... 288 pixels are tried, unless the image would then be narrower than the last number.
 _FINEST_SIZE, _OCTAVES, _LEAST_SIDE = 4.5, 7, 32
-#: At each scale, so many windows of this side vote. They are mostly the candidates that vary most, but not all: those
+#: At each scale, so many windows of this side vote. They are mostly the candidates that are busiest, but not all: those
 #: may show nothing but the rim of a dish.
-_WINDOWS, _WINDOW_SIDE, _MOST_CANDIDATES, _CANDIDATE_PIXELS = 8, 128, 128, 1 << 22
+_WINDOWS, _WINDOW_SIDE, _MOST_CANDIDATES, _CANDIDATE_PIXELS = 6, 112, 64, 1 << 21
 #: A few sure objects outvote many doubtful ones.
 _VOTE_POWER = 6
 #: In pixels. What looks smaller is noise.
@@ -32,7 +32,9 @@ def voted_size(grid: Grid, channels: Sequence[Field], network: Network, expected
     zooms = [network.subject.trained_size / _FINEST_SIZE / 2**octave for octave in range(_OCTAVES)]
     side = np.delete(np.multiply(grid.extent, grid.finite_steps), axis_as_taken(grid)).min() / grid.finest_step
     probe = partial(_probe, grid, channels, network)
-    votes = map_threads(probe, [zoom for zoom in zooms if zoom >= 1 or side * zoom >= _LEAST_SIDE])
+    votes = map_threads(probe, [zoom for zoom in zooms[1:] if zoom >= 1 or side * zoom >= _LEAST_SIDE])
+    if max(votes)[0] == votes[0][0]:  # only then can the objects be smaller still
+        votes.append(probe(zooms[0]))
     votes = [(vote * _DOUBT ** abs(math.log2(size / (expected or size))), size) for vote, size in votes if vote]
     for _, guess in sorted(votes, reverse=True):
         if (size := size_near(grid, channels, network, guess)) >= _LEAST_SIZE * grid.finest_step:
@@ -54,8 +56,7 @@ def _probe(grid: Grid, channels: Sequence[Field], network: Network, zoom: float)
     sides[across] = 1
     boxes = _candidates(grid.extent, sides.tolist())
     if len(boxes) > _WINDOWS:
-        strides = tuple(slice(None, None, max(side // 32, 1)) for side in sides)
-        boxes.sort(key=lambda box: -float(channels[0].read(box)[strides].clip(0, 1).std()))
+        boxes.sort(key=lambda box: -_busyness(channels[0].read(box).squeeze(across)))
         ranks = np.geomspace(1, (len(boxes) - _WINDOWS) / 2 + 1, _WINDOWS).astype(int) - 1 + np.arange(_WINDOWS)
         boxes = [boxes[rank] for rank in ranks]
 
@@ -68,6 +69,12 @@ def _probe(grid: Grid, channels: Sequence[Field], network: Network, zoom: float)
     votes = (1 + np.exp(-fit)) ** -_VOTE_POWER + 1e-300
     size = grid.finest_step * network.subject.trained_size / zoom * 2 ** np.average(octaves, weights=votes)
     return float(votes.mean() * zoom**network.subject.fine_preference * (fit.max() > 0)), float(size)
+
+
+def _busyness(window: Array) -> float:
+    """How much places differ that are about half an object apart. One large object's edge counts for little."""
+    places = window[:: max(len(window) // 16, 1), :: max(window.shape[1] // 16, 1)].clip(0, 1)
+    return float(np.square(places[1:] - places[:-1]).sum() + np.square(places[:, 1:] - places[:, :-1]).sum())
 
 
 def axis_as_taken(grid: Grid) -> int:

@@ -18,8 +18,10 @@ from .network import ALIGNMENT, HALO, Network
 LARGEST_ZOOM = (4.0, 4.0, 4.0, 3.0)
 #: Each view of a stack cuts an object so many times. With fewer planes than the second, side views show nothing.
 _SECTIONS_PER_OBJECT, _LEAST_PLANES = 8, 4
+#: Objects count as large from this multiple of the working size on.
+_LARGE = 1.4
 #: Patches depend on the image alone, so that neither threads nor blocks change a single bit.
-_PATCH_SIDE, _PATCH_PIXELS = 1024, 1 << 19
+_PATCH_SIDE, _PATCH_PIXELS = 768, 1 << 19
 #: Logits are stored in steps of one over this.
 _STEPS = 1024
 _LOGITS = np.dtype([(name, np.int16) for name in ("foreground", "contour", "depth")])
@@ -49,7 +51,9 @@ def view_axes(extent: Triple) -> list[int]:
 
 def predict(space: Space, channels: Sequence[Field], network: Network, size: float) -> Prediction:
     """A stack is seen from up to three sides, whose logits are averaged."""
-    grid, working = space.grid, working_extent(space.grid, size, network.subject.working_size)
+    grid, subject = space.grid, network.subject
+    detail = math.inf if grid.ndim == 3 else math.sqrt(size / grid.finest_step / (_LARGE * subject.working_size))
+    working = working_extent(grid, size, subject.working_size * min(max(detail, 1), subject.most_detail))
     common = space.resized(tuple(map(min, grid.extent, working)))
     views, extent = list[Field](), common.grid.extent
     if len(axes := view_axes(grid.extent)) > 1:  # side views would read the user's chunks many times over
@@ -64,7 +68,7 @@ def predict(space: Space, channels: Sequence[Field], network: Network, size: flo
         own = [resized(MappedField(lambda logits: logits[name], view, dtype=np.float32), extent) for view in views]
         return MappedField(lambda *each: sum(each[1:], each[0]) / (_STEPS * len(each)), *own, dtype=np.float32)
 
-    mix = partial(_relief, network.subject.contour_share, network.subject.stack_gain if grid.ndim == 3 else 1.0)
+    mix = partial(_relief, subject.contour_share, subject.stack_gain if grid.ndim == 3 else 1.0)
     relief = common.compute(mix, mean_of("contour"), mean_of("depth"), dtype=np.float32)
     return Prediction(common, relief, common.keep(mean_of("foreground")))
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from ..context import Context
+from ..filters.dilation import box_maximum
 from ..filters.resampling import cubic, resized
 from ..filters.small_parts import flip_small_parts
 from ..learning.prediction import Prediction
@@ -58,13 +59,11 @@ class Predicted(Relief):
 
     def _sifted(self, prediction: Prediction, size: float) -> Field:
         """Doubtful objects are lowered or raised as a whole, so that the outlines of sure ones stay where they are."""
-        from scipy.ndimage import maximum_filter
-
         gain = max(self.sensitivity, 0) * _MOST_LIFT
         reach = tuple(round(_PEAK_REACH * size / step) for step in prediction.space.grid.steps)
 
         def lift(logits: Array) -> Array:
-            peaks = maximum_filter(logits, [2 * side + 1 for side in reach])
-            return logits + (_SURE - peaks).clip(0, gain) - _PENALTY * (_SURE - peaks - gain).clip(0)
+            lack = (_SURE - box_maximum(logits, reach)).clip(0)
+            return logits + np.minimum(lack, gain + _PENALTY * (gain - lack))
 
         return prediction.space.compute(lift, prediction.foreground, dtype=np.float32, halo=reach)

@@ -88,7 +88,7 @@ class Taught(Predicted):
     def taught_network(self) -> Network:
         size, subject = self.working_size, TAUGHT_SUBJECTS[self.subject]
         subject = subject._replace(trained_size=size, working_size=size, contour_share=self.contour_share, bias=_BIAS)
-        subject = subject._replace(fine_preference=SUBJECTS["nuclei"].fine_preference)
+        subject = subject._replace(fine_preference=SUBJECTS["nuclei"].fine_preference, most_detail=1.0)
         return Network(self.network, subject, self.sections, self.weights)
 
     def inputs(self, context: Context) -> list[Field]:
