@@ -23,7 +23,7 @@ _VOTE_POWER = 6
 #: In pixels. What looks smaller is noise.
 _LEAST_SIZE = 2.8
 #: A vote counts by this factor for each octave from a size that is expected.
-_DOUBT = 0.6
+_DOUBT = 0.4
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 

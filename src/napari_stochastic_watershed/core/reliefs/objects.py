@@ -88,6 +88,8 @@ class Objects(Filtered):
             inside = foreground(space, relative, threshold, size, smallest=self.smallest, thinnest=self.thinnest)
         else:
             inside = space.compute(np.asarray, mask, dtype=bool)
+        if self.robust and context.nuclei is not None:
+            inside = space.compute(np.logical_or, inside, context.nuclei, dtype=bool)
         return objects_relief(space, relative, inside, size, self.blend)
 
     def own_chain(self, context: Context) -> dict[str, Any]:

@@ -48,7 +48,9 @@ def best_preset(origins: Sequence[tuple[float, Origin]], relief: Taught, judge: 
             preset = preset if cells == nuclei else with_nuclei(preset, nuclei)
         found[preset] = None
     presets = [Recipe.preset("edges")] * (judge.metric == "covering") + list(found)
-    trials = (as_it_is(preset, judge) for preset in presets[:_MOST_PRESETS])
+    # `cells` takes almost anything for an object. A narrower preset that does as well also knows what is none.
+    presets = sorted(presets[:_MOST_PRESETS], key=lambda preset: preset.name == "cells" and preset.markers is None)
+    trials = (as_it_is(preset, judge) for preset in presets)
     return reduce(lambda best, other: other if other.merit > best.merit + _CLEARLY else best, trials)
 
 

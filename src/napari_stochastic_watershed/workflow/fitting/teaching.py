@@ -32,7 +32,7 @@ class _Steps(NamedTuple):
     together: int
 
 
-_FIRST, _AGAIN, _PROBE_STEPS = _Steps(200, 260), _Steps(45, 75), 36
+_FIRST, _AGAIN, _PROBE_STEPS = _Steps(200, 280), _Steps(45, 75), 36
 #: What `_FIRST` is taken to last, for `seconds`; and how many times as long any teaching may.
 _USUAL_SECONDS, _LONGEST = 6.0, 100
 #: From so many new objects on, teaching again takes as long as the first time.
@@ -48,6 +48,8 @@ _TRUST = 0.8
 #: Learning from a few images costs some of what the network knows about others, and their own labels cannot show that.
 #: So it must remove this share of a good start's errors. A start is good from the second score on, not below the first.
 _SHARE_OF_ERRORS, _GOOD = 1 / 3, (0.72, 0.8)
+#: And it must add this much to the score.
+_LEAST_SCORE_GAIN = 0.02
 #: Of merit: less is no gain; and with the second more than the start, no other level of that would catch up.
 _LEAST_GAIN, _OUT_OF_REACH = 0.005, 0.2
 #: Labels do not belong to their images if nothing reaches this score, although there are so many objects.
@@ -135,11 +137,9 @@ class Teaching:
         return float(np.interp(score, _GOOD, (0, 1))) * self.is_first
 
     def _beats(self, trial: Trial, other: Trial) -> bool:
-        is_better = (
-            trial.score < other.score if self.metric == "variation of information" else trial.score > other.score
-        )
+        gain = (trial.score - other.score) * (-1 if self.metric == "variation of information" else 1)
         needed = max(_LEAST_GAIN, (1 - other.merit) * _SHARE_OF_ERRORS * self._goodness(other))
-        return is_better and trial.merit - other.merit > needed
+        return gain > _LEAST_SCORE_GAIN * self._goodness(other) and trial.merit - other.merit > needed
 
     def _fit(
         self, start: Trial, end: Trial, change: Change, learned: float | None = None, *, held_out: bool = True
