@@ -163,12 +163,12 @@ print(before)
 
 
 def memory(options):
-    header("float32 relief to labels", "peak bytes a voxel beyond the input", "target")
-    for side, target in (256, 24), (512, 12):
+    header("float32 relief to labels", "peak bytes a voxel beyond the input")
+    for shape in (256, 256, 256), (256, 512, 512), (512, 512, 512):
         with tempfile.TemporaryDirectory() as folder:
-            np.save(path := Path(folder) / "relief.npy", images.mirrored(walls(SHAPES[1])[0], (side,) * 3))
+            np.save(path := Path(folder) / "relief.npy", images.mirrored(walls(SHAPES[1])[0], shape))
             _, peak, before = run_process([sys.executable, "-c", PEAK, path])
-        row(f"{side}³", f"{(peak - int(before)) / side**3:.1f}", target)
+        row(size_name(shape), f"{(peak - int(before)) / np.prod(shape):.1f}")
 
 
 def kinds_of_image(ndim, data):
@@ -234,8 +234,8 @@ def start(options):
         tifffile.imwrite(image := Path(folder) / "nuclei.tif", images.nuclei((512, 512)))
         line = [*COMMAND, "segment", image, "--output", folder, "--preset", "nuclei", "--overwrite"]
         cache = {"NUMBA_CACHE_DIR": str(Path(folder) / "cache")}
-        row("first use, with compilation", f"{run_process(line, **cache)[0]:.1f}", 15)
-        row("later starts", f"{best_time(lambda: run_process(line, **cache)):.2f}", 1.5)
+        row("first use, with compilation", f"{run_process(line, **cache)[0]:.1f}", 10)
+        row("later starts", f"{best_time(lambda: run_process(line, **cache)):.2f}", 1.2)
         row("`--help`", f"{best_time(lambda: run_process([*COMMAND, '--help'])):.2f}", 0.3)
 
 

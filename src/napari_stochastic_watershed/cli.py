@@ -1,5 +1,7 @@
 """The `stochastic-watershed` command. Everything heavy is imported inside a command, so that help is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -25,6 +27,7 @@ app = typer.Typer(
 )
 
 BAD_FILES, BAD_USAGE = 1, 2
+_YOUNG_OBJECTS = 10_000
 
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Image files, OME-Zarr images or folders of them.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder for the results.")]
@@ -302,3 +305,10 @@ def _bytes(text: str | None) -> int | None:
     except ValidationError:
         pass
     raise InputError(f"--memory is {text!r}. Give a size with its unit, such as 2GB or 500MB.")
+
+
+def main() -> None:
+    """Numba loads many objects that live to the end. Searching them for garbage would slow a short run by a fifth."""
+    gc.set_threshold(_YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
+    app()

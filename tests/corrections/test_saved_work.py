@@ -175,7 +175,7 @@ def test_an_oversized_file_is_neither_written_nor_read(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        (lambda: index_with(version=2, novelty=1), "`version` 2, newer"),
+        (lambda: index_with(version=3, novelty=1), "`version` 3, newer"),
         (lambda: index_with(version="1"), "`version` is"),
         (lambda: index_with(recipe="version = 1\nlevle = 3"), "`levle` is not a setting"),
         (lambda: {"work.json": "[" * 10**5}, "damaged"),

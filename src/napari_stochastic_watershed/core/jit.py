@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event, types
 from numba.extending import intrinsic
@@ -71,3 +72,13 @@ def _prefetch(_typing_context: Any, _address: Any) -> Any:
 
 #: `prefetch(address)` starts loading that byte, for kernels that leap about in a known order. Any address is safe.
 prefetch: Any = intrinsic(_prefetch)
+
+
+@inline
+def list_flagged(flags: Any, length: Integer, places: Any) -> Integer:
+    """Write where the first `length` flags are 1, and return how many. A branch here could not be predicted."""
+    found = np.uint64(0)
+    for at in range(np.uint64(length)):
+        places[found] = at
+        found += np.uint64(flags[at])
+    return found

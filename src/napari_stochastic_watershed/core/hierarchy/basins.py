@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..feedback import InputError, stage
-from ..jit import Integer, inline, kernel
+from ..jit import Integer, inline, kernel, list_flagged
 from ..tiles.fields import Field, MappedField, Window
 from ..tiles.grid import Array
 from ..tiles.reductions import label_sums, look_up
 from ..tiles.runs import distinct
 from ..tiles.space import Space
 from ..union_find import unite
-from .descent import CODE_BITS, FLAT, OUTSIDE, PIT, find_descent
+from .descent import CODE_BITS, FLAT, OUTSIDE, PIT, find_descent, way_on
 
 _NO_MINIMUM = np.iinfo(np.int64).max
 _BYTES_PER_PIECE = 64
@@ -110,33 +110,38 @@ def _point(codes: Array, routes: Array, window: Window, offsets: Array, moves: A
     """
     (depth, height, width), corner = window.shape, window.corner
     parents, code_at, route_at, size = labels.ravel(), codes.ravel(), routes.ravel(), np.uint64(width)
+    touches, begins, places = np.empty(width + 1, np.uint8), np.empty(width, np.uint8), np.empty(width + 1, np.int32)
+    touches[0], one = 0, np.uint64(1)
     for z in range(depth):
         for y in range(height):
             start, flats = (z * height + y) * width, np.uint8(0)
             row = ((z + corner[0]) * codes.shape[1] + y + corner[1]) * codes.shape[2] + corner[2]
             here, out = np.uint64(row), np.uint64(start)
             for x in range(size if len(routes) else np.uint64(0)):
-                route, code = route_at[out + x], code_at[here + x]
-                code_at[here + x] = code = np.uint8(route & ((1 << CODE_BITS) - 1)) if route else code
+                code_at[here + x] = code = way_on(route_at[out + x], code_at[here + x])
                 flats |= np.uint8(code == FLAT)
             for x in range(size):
                 parents[out + x] = start + np.int64(x) + moves[code_at[here + x]]
             if not flats:
                 continue
-            run, was_flat = start, False
-            for x in range(size):
-                if code_at[here + x] == FLAT:
-                    parents[out + x] = run = run if was_flat else start + int(np.int64(x))
-                was_flat = code_at[here + x] == FLAT
+            before = parents[out]
+            for x in range(size - one):
+                follows = (code_at[here + x] == FLAT) & (code_at[here + x + one] == FLAT)
+                parents[out + x + one] = before = before if follows else parents[out + x + one]
             for k in range(len(offsets) // 2 - 1):
                 dz, dy, dx = offsets[k, 0], offsets[k, 1], offsets[k, 2]
                 if z + dz >= 0 and 0 <= y + dy < height:
-                    there, touched = row + (dz * codes.shape[1] + dy) * codes.shape[2] + dx, False
-                    for i in range(max(0, -dx), min(width, width - dx)):
-                        touches = (code_at[np.uint64(row + i)] == FLAT) & (code_at[np.uint64(there + i)] == FLAT)
-                        if touches > touched:
-                            unite(parents, start + i, start + i + moves[k])
-                        touched = touches
+                    begin, count = max(0, -dx), np.uint64(width - abs(dx))
+                    own, other = (
+                        here + np.uint64(begin),
+                        np.uint64(row + begin + (dz * codes.shape[1] + dy) * codes.shape[2] + dx),
+                    )
+                    for x in range(count):
+                        touches[x + one] = (code_at[own + x] == FLAT) & (code_at[other + x] == FLAT)
+                    for x in range(count):
+                        begins[x] = touches[x + one] > touches[x]
+                    for i in range(list_flagged(begins, count, places)):
+                        unite(parents, start + begin + places[i], start + begin + places[i] + moves[k])
 
 
 @inline
@@ -187,13 +192,14 @@ def _shorten(parents: Array) -> None:
 def _number_roots(codes: Array, window: Window, labels: Array, minima: Array) -> int:
     """Replace each root's pointer by the complement of its label."""
     (depth, height, width), corner, count = window.shape, window.corner, 0
+    is_root, places = np.empty(width, np.uint8), np.empty(width + 1, np.int64)
     for z in range(depth):
         for y in range(height):
             start, row = (z * height + y) * width, labels[z, y]
             nz, ny = z + corner[0], y + corner[1]
-            for x in range(width):
-                if row[x] != start + x:
-                    continue
+            for at in range(width):
+                is_root[at] = row[at] == start + at
+            for x in places[: list_flagged(is_root, width, places)]:
                 code = codes[nz, ny, x + corner[2]]
                 if code == OUTSIDE:
                     row[x] = ~0

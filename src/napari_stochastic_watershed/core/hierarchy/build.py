@@ -28,7 +28,7 @@ DISSIMILARITIES = {
 }
 
 BYTES_PER_PIXEL = 14
-_LARGEST_COPY = 1 << 26
+_LARGEST_COPY = 1 << 25
 
 
 def build_hierarchy(
@@ -94,6 +94,9 @@ def _hold_relief(space: Space, relief: Any, inside: Field | None) -> tuple[Calla
         field = space.keep(field)
     if inside is not None:
         field = masked(MappedField(np.asarray, field, dtype=np.result_type(field.dtype, np.float32)), inside)
+        if field.dtype == np.float32:  # so that the mask is applied once
+            kept = space.keep(rescaled(field, 0.0, 1.0))
+            return lambda: kept, value_range(space, kept), 1.0
     heights = value_range(space, field)
     if field.dtype == np.float32 and heights.finite:
         if space.grid.size > _LARGEST_COPY and inside is None and isinstance(relief, np.ndarray):
@@ -144,8 +147,9 @@ def link_partition(partition: Partition, dissimilarity: Dissimilarity, colors: S
     space, heights = partition.space, partition.heights
     require_tables(space, partition.count, whole_graph=False)
     if dissimilarity == "pass":
-        forest = find_pass_forest(space, partition.basins, partition.relief(), partition.offsets)
-        return Hierarchy(partition, forest, (pass_values(forest) - heights.low) * partition.unit, above_floors=True)
+        forest, tree = find_pass_forest(space, partition.basins, partition.relief(), partition.offsets)
+        weights = (pass_values(forest) - heights.low) * partition.unit
+        return Hierarchy(partition, forest, weights, above_floors=True, tree=tree)
     borders = partition.borders
     with stage("Merging regions"):
         pairs, totals, lengths = basin_pairs(borders), borders[:, TOTAL], borders[:, LENGTH]

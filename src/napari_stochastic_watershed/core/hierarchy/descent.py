@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Integer, inline, kernel
+from ..jit import Integer, address, inline, kernel, list_flagged, prefetch
 from ..tiles.fields import Box, Field, Window, box_corner, box_shape, relative
 from ..tiles.grid import Array, Triple
 from ..tiles.space import Space
@@ -15,11 +15,17 @@ FLAT = 29  # no lower neighbor, but an equal one
 PIT = 30  # all neighbors are higher
 OUTSIDE = 31
 CODE_BITS = 5
+#: A route holds its steps from this bit on; below them the neighbor to follow; and in the last bit whether the pixel is
+#: on a face of its tile, where neighbors may be missing.
+_STEP_SHIFT = CODE_BITS + 1
+_UNREACHED = 0xFFFFFFFE
+#: Pixels in the queue: they lie anywhere in memory, so they are fetched before they are needed.
+_AHEAD = 24
 
 
 class Descent(NamedTuple):
     codes: Field
-    #: For a flat pixel that drains: its steps to the way down, shifted left by CODE_BITS, plus the neighbor to follow.
+    #: For a flat pixel, its route to the nearest way down. 0 for the others.
     routes: Field
     #: For each tile, its number of flat pixels.
     flats: list[int]
@@ -53,29 +59,31 @@ def _cross_plateaus(
     def cross(tile: int, out: Array) -> bool:
         window = Window.around(tiles[tile], extent)
         inner = relative(tiles[tile], window.outer)
-        codes, routes = descent.codes.read(window.outer), descent.routes.read(window.outer)
+        routes = descent.routes.read(window.outer)
         seams = _seams(inner, window.span)
-        before = [routes[seam].copy() for seam in seams]
+        before = [routes[seam].copy() for seam, _ in seams]
         queue, queued = np.empty(descent.flats[tile] + 1, np.uint32), 0
         if first:
-            ways = np.empty(window.shape[2], np.uint8)
+            ways = np.empty((2, window.shape[2]), np.uint8)
+            codes = descent.codes.read(window.outer)
             queued = _seed_ways_down(relief.read(window.outer), codes, routes, window, offsets, ways, queue)
         seeds, count = np.empty(sum(face.size for face in before), np.int64), 0
-        for seam in seams:
-            count += _seed_seam(codes, routes, window, offsets, box_corner(seam), box_shape(seam), seeds[count:])
-        _spread(codes, routes, window, offsets, np.sort(seeds[:count]), queue, queued)
+        for seam, outward in seams:
+            leaving = np.flatnonzero(offsets @ outward > 0)
+            count += _seed_seam(routes, offsets, leaving, box_corner(seam), box_shape(seam), seeds[count:])
+        _spread(routes, window, offsets, np.sort(seeds[:count]), queue, queued)
         out[...] = routes[inner]
-        return any(not np.array_equal(old, routes[seam]) for old, seam in zip(before, seams, strict=True))
+        return any(not np.array_equal(old, routes[seam]) for old, (seam, _) in zip(before, seams, strict=True))
 
     return space.update(descent.routes, cross, pending)
 
 
-def _seams(inner: Box, shape: Triple) -> list[Box]:
-    """The faces of a tile that touch another tile."""
+def _seams(inner: Box, shape: Triple) -> list[tuple[Box, Array]]:
+    """The faces of a tile that touch another tile, each with the direction that leaves it."""
     return [
-        (*inner[:axis], slice(at, at + 1), *inner[axis + 1 :])
+        ((*inner[:axis], slice(at, at + 1), *inner[axis + 1 :]), sign * np.eye(3)[axis])
         for axis, side in enumerate(inner)
-        for at, shared in ((side.start, side.start > 0), (side.stop - 1, side.stop < shape[axis]))
+        for at, sign, shared in ((side.start, -1, side.start > 0), (side.stop - 1, 1, side.stop < shape[axis]))
         if shared
     ]
 
@@ -111,97 +119,108 @@ def _within(z: Integer, y: Integer, x: Integer, corner: Triple, shape: Triple) -
     return (0 <= z - corner[0] < shape[0]) and (0 <= y - corner[1] < shape[1]) and (0 <= x - corner[2] < shape[2])
 
 
+@inline
+def way_on(route: Integer, code: Integer) -> Integer:
+    """The neighbor that a pixel drains to, by its route if it has one, and else its code."""
+    return np.uint8(route >> 1 & (1 << CODE_BITS) - 1) if 0 < route < _UNREACHED else code
+
+
 @kernel
 def _seed_ways_down(
-    relief: Array, codes: Array, routes: Array, window: Window, offsets: Array, ways: Array, seeds: Array
+    relief: Array, codes: Array, routes: Array, window: Window, offsets: Array, scratch: Array, seeds: Array
 ) -> int:
-    """Route the flat pixels beside an equal one that drains, and list them."""
+    """Give each flat pixel its first route: one step if it is beside an equal one that drains. List those."""
     shape, corner, (depth, height, width), _, _ = window
     heights, code_at, route_at, size, count = relief.ravel(), codes.ravel(), routes.ravel(), np.uint64(shape[2]), 0
+    ways, flags = scratch[0], scratch[1]
     for z in range(corner[0], corner[0] + shape[0]):
         for y in range(corner[1], corner[1] + shape[1]):
             start, flats = (z * height + y) * width + corner[2], np.uint8(0)
+            row = np.uint64(start)
             for x in range(size):
                 ways[x] = 0
-                flats |= np.uint8(code_at[np.uint64(start) + x] == FLAT)
+                flats |= np.uint8(code_at[row + x] == FLAT)
             if not flats:
                 continue
             for k in range(len(offsets) - 1, -1, -1):
                 dz, dy, dx = offsets[k, 0], offsets[k, 1], offsets[k, 2]
                 if 0 <= z + dz < depth and 0 <= y + dy < height:
                     begin, end = max(0, -dx - corner[2]), min(shape[2], width - dx - corner[2])
-                    first, here, route = np.uint64(begin), np.uint64(start + begin), np.uint8((1 << CODE_BITS) + k)
+                    first, here, route = (
+                        np.uint64(begin),
+                        np.uint64(start + begin),
+                        np.uint8((1 << _STEP_SHIFT) + 2 * k),
+                    )
                     there = np.uint64(start + begin + (dz * height + dy) * width + dx)
                     for x in range(np.uint64(end - begin)):
                         way, equal = ways[first + x], heights[here + x] == heights[there + x]
                         drains = (code_at[here + x] == FLAT) & (code_at[there + x] != FLAT) & equal
                         ways[first + x] = route if drains else way
-            listed = count
-            for i in range(shape[2]):
-                seeds[np.uint64(count)] = start + i
-                count += ways[i] != 0
-            for seed in seeds[listed:count]:
-                route_at[seed] = ways[seed - start]
+            on_face = depth > 1 and not 0 < z - corner[0] < shape[0] - 1
+            on_face |= height > 1 and not 0 < y - corner[1] < shape[1] - 1
+            for x in range(size):
+                own = np.uint32(ways[x]) if ways[x] else np.uint32(_UNREACHED)
+                route_at[row + x] = (own | np.uint32(on_face)) * np.uint32(code_at[row + x] == FLAT)
+                flags[x] = ways[x] != 0
+            for edge in start, start + shape[2] - 1:
+                route_at[edge] |= np.uint32(code_at[edge] == FLAT)
+            listed = seeds[count:]
+            for i in range(list_flagged(flags, size, listed)):
+                listed[i] += np.uint32(start)
+                count += 1
     return count
 
 
 @kernel
-def _seed_seam(
-    codes: Array, routes: Array, window: Window, offsets: Array, first: Triple, size: Triple, seeds: Array
-) -> int:
+def _seed_seam(routes: Array, offsets: Array, leaving: Array, first: Triple, size: Triple, seeds: Array) -> int:
     """Offer a seam's flat pixels the routes of other tiles; list those that take one as steps << 32 | index."""
-    shape, corner, (depth, height, width), _, _ = window
-    count = 0
+    (depth, height, width), count = routes.shape, 0
     for z in range(first[0], first[0] + size[0]):
         for y in range(first[1], first[1] + size[1]):
             for x in range(first[2], first[2] + size[2]):
-                if codes[z, y, x] != FLAT:
-                    continue
                 best = known = np.int64(routes[z, y, x])
-                for k in range(len(offsets)):
+                for k in leaving:
                     nz, ny, nx = z + offsets[k, 0], y + offsets[k, 1], x + offsets[k, 2]
-                    exists = 0 <= nz < depth and 0 <= ny < height and 0 <= nx < width
-                    if exists and not _within(nz, ny, nx, corner, shape) and routes[nz, ny, nx] != 0:
-                        route = (((np.int64(routes[nz, ny, nx]) >> CODE_BITS) + 1) << CODE_BITS) + k
-                        best = route if best == 0 else min(best, route)
+                    if 0 <= nz < depth and 0 <= ny < height and 0 <= nx < width:
+                        other = np.int64(routes[nz, ny, nx])
+                        best = min(best, (((other >> _STEP_SHIFT) + 1) << _STEP_SHIFT) + 2 * k + 1) if other else best
                 if best != known:
                     routes[z, y, x] = best
-                    seeds[count] = (best >> CODE_BITS << 32) + (z * height + y) * width + x
+                    seeds[count] = (best >> _STEP_SHIFT << 32) + (z * height + y) * width + x
                     count += 1
     return count
 
 
 @kernel
-def _spread(
-    codes: Array, routes: Array, window: Window, offsets: Array, seeds: Array, queue: Array, tail: Integer
-) -> None:
-    """Breadth-first search from `queue[:tail]`, which takes in each sorted seed when the front reaches its distance."""
-    shape, corner, (depth, height, width), _, _ = window
-    code_at, route_at, moves = codes.ravel(), routes.ravel(), np.empty(len(offsets), np.uint64)
+def _spread(routes: Array, window: Window, offsets: Array, seeds: Array, queue: Array, tail: Integer) -> None:
+    """Breadth-first search from `queue[:tail]`, which takes in each sorted seed when the front reaches its distance.
+
+    Neighbors that both have no lower one are equal, so the routes alone say where a plateau ends.
+    """
+    shape, corner, (_, height, width), _, _ = window
+    route_at, moves, base = routes.ravel(), np.empty(len(offsets), np.uint64), address(routes)
     for k in range(len(offsets)):
         moves[k] = (offsets[k, 0] * height + offsets[k, 1]) * width + offsets[k, 2]
-    rim = int(depth > 1), int(height > 1)
-    inner_corner = corner[0] + rim[0], corner[1] + rim[1], corner[2] + 1
-    inner_shape = shape[0] - 2 * rim[0], shape[1] - 2 * rim[1], shape[2] - 2
-    head = seed = 0
+    head, seed, reach = np.uint64(0), 0, 4 * np.int64(moves[-1])
+    tail = np.uint64(tail)
     while head < tail or seed < len(seeds):
-        if seed < len(seeds) and (head == tail or seeds[seed] >> 32 <= route_at[queue[head]] >> CODE_BITS):
+        if seed < len(seeds) and (head == tail or seeds[seed] >> 32 <= route_at[queue[head]] >> _STEP_SHIFT):
             index = np.uint64(seeds[seed] & 0xFFFFFFFF)
             seed += 1
         else:
-            index = np.uint64(queue[head])
-            head += 1
-        line = np.int64(index // np.uint64(width))
-        z = np.int64(np.uint64(line) // np.uint64(height))
-        y, x = line - z * height, np.int64(index) - line * width
-        is_inner = _within(z, y, x, inner_corner, inner_shape)
-        last = (np.int64(route_at[index]) | ((1 << CODE_BITS) - 1)) + len(offsets)  # a step further, by the last offset
+            index, ahead = np.uint64(queue[head]), base + 4 * np.int64(queue[min(head + np.uint64(_AHEAD), tail)])
+            head += np.uint64(1)
+            for place in ahead - reach, ahead, ahead + reach:
+                prefetch(place)
+        route = np.int64(route_at[index])
+        further, z, y, x = ((route >> _STEP_SHIFT) + 1) << _STEP_SHIFT, 0, 0, 0
+        if route & 1:
+            line, x = divmod(int(np.int64(index)), width)
+            z, y = divmod(line, height)
         for k in range(len(offsets)):
-            if is_inner or _within(z + offsets[k, 0], y + offsets[k, 1], x + offsets[k, 2], corner, shape):
-                # Without branches, since plateaus are ragged. Neighbors that both have no lower one are equal.
-                other = index + moves[k]
-                known, is_flat = np.int64(route_at[other]), np.int64(code_at[other] == FLAT)
-                worst = (known - 1) & 0xFFFFFFFF  # no route yet is worse than any
-                route_at[other] = is_flat * (min(worst, last - k - 1) + 1)
-                queue[np.uint64(tail)] = other
-                tail += is_flat & np.int64(worst >= last)
+            if not route & 1 or _within(z + offsets[k, 0], y + offsets[k, 1], x + offsets[k, 2], corner, shape):
+                other = index + moves[k]  # no branches here, since plateaus are ragged
+                known = np.int64(route_at[other])
+                route_at[other] = min(known, further + 2 * (len(offsets) - 1 - k) + (known & 1))
+                queue[tail] = other
+                tail += np.uint64(known >= further + (1 << _STEP_SHIFT))

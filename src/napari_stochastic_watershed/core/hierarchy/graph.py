@@ -15,18 +15,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ..feedback import stage
-from ..jit import inline, kernel
+from ..jit import Integer, inline, kernel, list_flagged
 from ..tiles.fields import Field, Window
 from ..tiles.grid import Array, Triple
 from ..tiles.reductions import Range, fixed_point_one
 from ..tiles.space import Space
 from .basins import Labeling
 from .sorting import row_order, take_rows
-from .tree import spanning_forest
+from .tree import Tree, merge_in_order, spanning_forest
 
 PAIR, HEIGHT, PLACE, TOTAL, LENGTH = range(5)
 
 _ROWS_PER_BASIN = 16
+#: With less than one crossing in so many pixels, entering them all is quicker than sifting them.
+_FEW_CROSSINGS = 6
 
 
 class _Table(NamedTuple):
@@ -34,12 +36,14 @@ class _Table(NamedTuple):
 
     borders: Array
     recent: Array  #: a two-way cache from a pair of basins to its row. A border that drops out gets a second row
-    crossings: Array  #: room for the places in one line where the basin changes
+    flags: Array  #: room for one line: whether each pixel pair is to be entered...
+    crossings: Array  #: ...and the places of those that are
 
 
-def basin_pairs(borders: Array) -> Array:
-    """(m, 2) int32."""
-    return np.ascontiguousarray(borders[:, PAIR]).view(np.int32).reshape(-1, 2)
+def basin_pairs(borders: Array, rows: Array | None = None) -> Array:
+    """(m, 2) int32, of all rows or of those given."""
+    pairs = np.ascontiguousarray(borders[:, PAIR]) if rows is None else take_rows(borders, rows, PAIR + 1)
+    return pairs.view(np.int32).reshape(-1, 2)
 
 
 def pass_values(borders: Array) -> Array:
@@ -63,11 +67,14 @@ def border_one(space: Space, offsets: Array) -> float:
 
 
 @stage("Finding borders")
-def find_pass_forest(space: Space, basins: Labeling, relief: Field, offsets: Array) -> Array:
-    """The borders of the minimum spanning forest, in order. What a tile's own forest rejects is never among them."""
+def find_pass_forest(space: Space, basins: Labeling, relief: Field, offsets: Array) -> tuple[Array, Tree]:
+    """The minimum spanning forest's borders in order, and its tree. What a tile's own forest rejects is not in it."""
     scan = _scanner(space, basins, relief, offsets)
-    forests = space.map(lambda tile: _lightest_forest(scan(tile)))
-    return forests[0] if len(forests) == 1 else _lightest_forest(_concatenate(forests))
+    borders = scan(0) if len(space.tiles) == 1 else _concatenate(space.map(lambda tile: _lightest_forest(scan(tile))))
+    order = row_order(borders, range(HEIGHT, PLACE + 1))
+    kept, children = merge_in_order(basin_pairs(borders, order), len(basins.areas) - 1)
+    borders = take_rows(borders, order[kept])
+    return borders, Tree(basin_pairs(borders), basins.areas, children)
 
 
 @stage("Finding borders")
@@ -88,7 +95,7 @@ def _concatenate(parts: list[Array]) -> Array:
 
 def _lightest_forest(borders: Array) -> Array:
     order = row_order(borders, range(HEIGHT, PLACE + 1))
-    return take_rows(borders, order[spanning_forest(take_rows(basin_pairs(borders), order))])
+    return take_rows(borders, order[spanning_forest(basin_pairs(borders, order))])
 
 
 def _one_row_each(borders: Array) -> Array:
@@ -119,7 +126,7 @@ def _scanner(
         borders = np.empty((int(ids.size * density) + width * len(forward) + 1, columns), np.int64)
         borders[0] = -1  # what an empty slot of `recent` points to
         recent = np.zeros(1 << min(20, max(13, (height * width).bit_length())), np.uint32)
-        table, done = _Table(borders, recent, np.empty(width + 1, np.uint32)), (0, 1)
+        table, done = _Table(borders, recent, np.empty(width, np.uint8), np.empty(width + 1, np.uint32)), (0, 1)
         while (done := _scan(ids, values, window, forward, scale, done, table))[0] < depth * height:
             borders.resize((2 * len(borders), columns), refcheck=False)
         return borders[1 : done[1]]
@@ -133,6 +140,24 @@ def _key(value: float) -> int:
     return int(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
+@inline
+def _drop_bypassed(
+    ids: Array, heights: Array, here: Integer, there: Integer, shift: int, flags: Array, first: int, stop: int
+) -> None:
+    """Clear the flags of pixel pairs that the parallel pair at `shift` shows to be in no minimum spanning forest.
+
+    That is so if the way around their square is lower all along, or if the other pair is on the same border and comes
+    first in the total order.
+    """
+    start, is_earlier = np.uint64(first), shift < 0
+    p, q, r, s = here + start, there + start, here + start + np.uint64(shift), there + start + np.uint64(shift)
+    for x in range(np.uint64(max(stop - first, 0))):
+        a, b, c, d = heights[p + x], heights[q + x], heights[r + x], heights[s + x]
+        same_c, same_d = ids[p + x] == ids[r + x], ids[q + x] == ids[s + x]
+        is_lower = ((c < a) | (c < b)) & ((d < a) | (d < b)) & (same_c | (c < b)) & (same_d | (d < a))
+        flags[start + x] &= np.uint8(not (is_lower | (is_earlier & same_c & same_d & (c <= a) & (d <= b))))
+
+
 @kernel
 def _scan(
     labels: Array, relief: Array, window: Window, forward: Array, scale: tuple[float, ...], done: Triple, table: _Table
@@ -140,9 +165,10 @@ def _scan(
     """Scan lines of pixels until the table may overflow. `done`, and the result, are the next line and the next row.
 
     For each line and direction, first list where the basin changes, and then enter each such pair in its border's row.
+    Without sums, only pairs that may be in the forest matter.
     """
     shape, corner, (depth, height, width), origin, extent = window
-    (borders, recent, crossings), (first_line, count) = table, done
+    (borders, recent, flags, crossings), (first_line, count) = table, done
     ids, heights, slots = labels.ravel(), relief.ravel(), np.uint64(len(recent) - 1)
     for line in range(first_line, shape[0] * shape[1]):
         if count + shape[2] * len(forward) > len(borders):
@@ -156,11 +182,21 @@ def _scan(
             here = np.uint64((z * height + y) * width + begin)
             there = np.uint64(((z + dz) * height + y + dy) * width + begin + dx)
             place = (((z + origin[0]) * extent[1] + y + origin[1]) * len(forward) + k) * extent[2] + begin + origin[2]
-            found = np.uint64(0)
-            for x in range(np.uint64(end - begin)):  # no branch here: borders come too irregularly to predict
-                crossings[found] = x
-                found += np.uint64(ids[here + x] != ids[there + x])
-            for i in range(found):
+            found = np.uint32(0)
+            for x in range(np.uint64(end - begin)):
+                flags[x] = differs = ids[here + x] != ids[there + x]
+                found = np.uint32(found + differs)
+            if not found:
+                continue
+            for side in range(6 if _FEW_CROSSINGS * found > end - begin and not scale[2] else 0):
+                axis, step = side // 2, side % 2 * 2 - 1
+                if forward[k, axis] == 0 and (axis == 2 or 0 <= (z, y, 0)[axis] + step < window.span[axis]):
+                    first, stop = (
+                        (max(0, -step - begin), min(end, width - step) - begin) if axis == 2 else (0, end - begin)
+                    )
+                    shift = step * (height * width, width, 1)[axis]
+                    _drop_bypassed(ids, heights, here, there, shift, flags, first, stop)
+            for i in range(list_flagged(flags, end - begin, crossings)):
                 at = np.uint64(crossings[i])
                 a, b = np.int64(ids[here + at]), np.int64(ids[there + at])
                 if min(a, b) == 0:

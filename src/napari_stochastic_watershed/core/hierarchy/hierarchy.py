@@ -49,7 +49,10 @@ class Hierarchy:
         log_tails: Array | None = None,
         contracted: int = 0,
         above_floors: bool = False,
+        tree: Tree | None = None,
     ) -> None:
+        if tree is not None:
+            self.tree = tree
         self.partition = partition
         #: The edges' rows of the region graph.
         self.forest = forest

@@ -1,13 +1,18 @@
 """Sorting table rows quickly, in one total order."""
 
+import math
+
 import numpy as np
 
-from ..jit import inline, kernel
+from ..jit import address, inline, kernel, prefetch
+from ..tiles.fields import kernel_ready
 from ..tiles.grid import Array
-from ..tiles.threads import map_threads, split
+from ..tiles.threads import map_slices
 
 #: Temporaries this small are reused. Fresh pages for whole columns would cost more than the work on them.
 _BATCH = 1 << 16
+#: Rows are fetched so many turns before they are needed.
+_AHEAD = 32
 
 
 def sortable(values: Array) -> Array:
@@ -25,25 +30,43 @@ def row_order(table: Array, columns: range | None = None) -> Array:
     if len(table) == 0:
         return np.empty(0, np.int64)
     # NumPy sorts plain integers many times faster than it argsorts: pack the key's leading bits with the row number.
-    first = table[:, columns.start]
-    least, index_bits = int(first.min()), len(table).bit_length()
-    dropped = max(0, (int(first.max()) - least).bit_length() + index_bits - 63)
-    packed = first >> dropped
-    packed -= least >> dropped
-    packed <<= index_bits
-    for start in range(0, len(table), _BATCH):
-        packed[start : start + _BATCH] |= np.arange(start, min(start + _BATCH, len(table)))
+    packed, index_bits = np.empty(len(table), np.int64), len(table).bit_length()
+    _pack(table, columns.start, index_bits, packed)
     packed.view(np.uint64).sort()
     _settle_ties(packed, index_bits, table, columns.start, columns.stop, np.empty_like(packed))
     return packed
 
 
-def take_rows(table: Array, rows: Array) -> Array:
-    """`table[rows]` on all threads, since scattered rows keep a core waiting for memory."""
-    out = np.empty((len(rows), *table.shape[1:]), table.dtype)
-    batches = split(len(rows), len(rows) // _BATCH + 1)
-    map_threads(lambda batch: table.take(rows[batch], axis=0, out=out[batch], mode="clip"), batches)
-    return out
+def take_rows(table: Array, rows: Array, columns: int | None = None) -> Array:
+    """`table[rows]`, or so many first columns of that, for 64-bit values. On all threads, since scattered rows keep a
+    core waiting for memory.
+    """
+    words = kernel_ready(table, table.dtype).view(np.int64).reshape(len(table), math.prod(table.shape[1:]))
+    out = np.empty((len(rows), columns or words.shape[1]), np.int64)
+    map_slices(lambda batch: _take(words, np.asarray(rows[batch], np.int64), out[batch]), len(rows), _BATCH)
+    return out.view(table.dtype).reshape(len(rows), *([out.shape[1]] * (table.ndim - 1)))
+
+
+@kernel
+def _take(table: Array, rows: Array, out: Array) -> None:
+    base, step = address(table), table.strides[0]
+    for i in range(len(rows)):
+        prefetch(base + step * rows[min(i + _AHEAD, len(rows) - 1)])
+        for column in range(out.shape[1]):
+            out[i, column] = table[np.uint64(rows[i]), column]
+
+
+@kernel
+def _pack(table: Array, column: int, index_bits: int, packed: Array) -> None:
+    least = most = table[0, column]
+    for row in range(len(table)):
+        packed[row] = key = table[row, column]
+        least, most = min(least, key), max(most, key)
+    dropped = 0
+    while np.uint64(most - least) >> np.uint64(dropped) >> np.uint64(63 - index_bits):
+        dropped += 1
+    for row in range(len(table)):
+        packed[row] = np.int64(np.uint64(packed[row] - least) >> np.uint64(dropped)) << index_bits | row
 
 
 @inline

@@ -24,7 +24,7 @@ def spanning_forest(pairs: Array) -> Array:
         return np.empty(0, np.int64)
     least = pairs.min()  # a tile's basins span few of all the ids
     pairs = pairs - least if least > 1 else pairs
-    return _merge(pairs, int(pairs.max()))[0]
+    return merge_in_order(pairs, int(pairs.max()))[0]
 
 
 def grow_markers(edges: Array, owners: Array, zones: Array = _ONE_ZONE) -> tuple[Array, Array]:
@@ -37,7 +37,8 @@ def grow_markers(edges: Array, owners: Array, zones: Array = _ONE_ZONE) -> tuple
     return owners, parents.view(np.int32)
 
 
-def _merge(pairs: Array, basins: int) -> tuple[Array, Array]:
+def merge_in_order(pairs: Array, basins: int) -> tuple[Array, Array]:
+    """The indices of the pairs that close no cycle, and the two nodes that each of those joins."""
     most = min(len(pairs), basins)
     kept, children = np.empty(most, np.int64), np.empty((most, 2), np.int32)
     count = _kruskal(pairs.view(np.uint32), np.arange(basins + 1, dtype=np.uint32), kept, children)
@@ -47,12 +48,12 @@ def _merge(pairs: Array, basins: int) -> tuple[Array, Array]:
 class Tree:
     """The regions that appear as the edges of a forest merge in order."""
 
-    def __init__(self, edges: Array, areas: Array) -> None:
+    def __init__(self, edges: Array, areas: Array, children: Array | None = None) -> None:
         self.edges = edges
         self.basins = len(areas) - 1
         self.basin_areas = areas
         #: (m, 2): the two nodes that each edge joins.
-        self.children = _merge(edges, self.basins)[1]
+        self.children = merge_in_order(edges, self.basins)[1] if children is None else children
         self.size = self.basins + 1 + len(edges)
 
     def accumulate(self, values: Array, how: int = SUM) -> Array:

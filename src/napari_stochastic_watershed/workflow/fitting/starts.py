@@ -15,8 +15,8 @@ from .scoring import Judge
 
 #: Up to so many presets are run: those whose network's error is within this factor of the least.
 _MOST_PRESETS, _LIKELY = 4, 1.7
-#: The merit by which a less likely preset must beat a more likely one.
-_CLEARLY = 0.05
+#: The merit by which a less likely preset must beat a more likely one, plus the second over the root of the objects.
+_CLEARLY = 0.03, 0.4
 #: Labels are whole if this share of the pixels around their objects is known.
 _KNOWN_RIMS = 0.8
 #: Labels are regions rather than objects if they leave less than this share empty, and a typical pixel lies in one
@@ -48,10 +48,15 @@ def best_preset(origins: Sequence[tuple[float, Origin]], relief: Taught, judge: 
             preset = preset if cells == nuclei else with_nuclei(preset, nuclei)
         found[preset] = None
     presets = [Recipe.preset("edges")] * (judge.metric == "covering") + list(found)
-    # `cells` takes almost anything for an object. A narrower preset that does as well also knows what is none.
-    presets = sorted(presets[:_MOST_PRESETS], key=lambda preset: preset.name == "cells" and preset.markers is None)
+    presets = sorted(presets[:_MOST_PRESETS], key=_breadth)
     trials = (as_it_is(preset, judge) for preset in presets)
-    return reduce(lambda best, other: other if other.merit > best.merit + _CLEARLY else best, trials)
+    margin = _CLEARLY[0] + _CLEARLY[1] / max(judge.objects, 1) ** 0.5
+    return reduce(lambda best, other: other if other.merit > best.merit + margin else best, trials)
+
+
+def _breadth(preset: Recipe) -> int:
+    """A narrower preset that does as well on the labels also knows what is no object, so it comes first."""
+    return 0 if preset.name.endswith("nuclei") or preset.markers else 2 if preset.name == "cells" else 1
 
 
 def in_words(start: Recipe) -> str:

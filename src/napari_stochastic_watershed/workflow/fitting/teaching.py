@@ -73,15 +73,11 @@ class Teaching:
             self.lessons = lessons_of(self.pieces, self.relief)
             self._choose_origin()
             self._settle_unlabeled()
-            for lesson in self.lessons:
-                lesson.guess(self.relief.taught_network, _TRUST)
-            self.deck, self.metric = Deck(self.lessons), metric_for(self.pieces, given)
+            self.metric = metric_for(self.pieces, given)
         self.rate = _RATE * (self.objects / (self.objects + _HALVING) if self.metric == "mean IoU" else 1)
         self.steps = _FIRST if self.is_first or self.new >= _MANY_NEW else _AGAIN
         if seconds is not None:
             self.steps = _Steps(*(math.ceil(own * min(seconds / _USUAL_SECONDS, _LONGEST)) for own in _FIRST))
-        #: One for each half.
-        self.vectors = [self.relief.weights.vector(self.relief.network)] * len(HALVES)
 
     def run(self) -> Fit:
         return self._first() if self.is_first or self.given is None else self._again(self.given)
@@ -92,6 +88,10 @@ class Teaching:
             start = as_it_is(self.given, judge) if self.given else best_preset(self.origins, self.relief, judge)
         if start.merit > 1 - _LEAST_GAIN:
             return self._fit(start, start, "nothing")
+        own = [origin for _, origin in self.origins if origin.subject == start.recipe.name]
+        if self._goodness(start) == 1 and own:  # it knows what is no object, which a few labels do not show
+            self._begin_at(own[0])
+        self._prepare()
         self._learn_apart(0.5)
         with self.bar.up_to(0.55, follows=False):
             taught, rival = taught_level(self._halves(), judge), start
@@ -115,6 +115,7 @@ class Teaching:
     def _again(self, given: Recipe) -> Fit:
         """Only objects that the earlier teaching has not seen can be held out. The chain and the level stay."""
         start = taught = None
+        self._prepare()
         if self.new >= len(HALVES):
             self._learn_apart(0.4)
             with self.bar.up_to(0.5, follows=False):
@@ -147,6 +148,13 @@ class Teaching:
         scores = start.score, end.score
         return Fit(end.recipe, self.metric, *scores, held_out, change, in_words(start.recipe), self.objects, learned)
 
+    def _prepare(self) -> None:
+        for lesson in self.lessons:
+            lesson.guess(self.relief.taught_network, _TRUST)
+        self.deck = Deck(self.lessons)
+        #: One for each half.
+        self.vectors = [self.relief.weights.vector(self.relief.network)] * len(HALVES)
+
     def _learn_apart(self, progress: float) -> None:
         with self.bar.up_to(progress):
             self.vectors = train_apart(self.relief.taught_network, self.vectors, self.deck, self.steps.apart, self.rate)
@@ -165,8 +173,11 @@ class Teaching:
             relief, deck = self.relief, Deck(self.lessons)
             inputs = len(set(relief.mix))
             self.origins = ranked_origins(relief.network, deck, inputs, colors=relief.colors, in_stack=relief.sections)
-            best = self.origins[0][1]
-            self.relief = relief.replace(subject=best.subject, weights=self._weights(best.vector(relief.network)))
+            self._begin_at(self.origins[0][1])
+
+    def _begin_at(self, origin: Origin) -> None:
+        weights = self._weights(origin.vector(self.relief.network))
+        self.relief = self.relief.replace(subject=origin.subject, weights=weights)
 
     def _settle_unlabeled(self) -> None:
         """Where nobody said whether the labels are complete, a short lesson shows if more such objects are there."""
