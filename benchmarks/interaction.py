@@ -1,4 +1,4 @@
-"""Time the Segment dock in a real window: from a slider move or a click to refreshed layers, drawing aside.
+"""Time the five docks in a real window: from a slider move or a click to refreshed layers, drawing aside.
 
     python benchmarks/interaction.py            # needs a display; without one, put `xvfb-run -a` in front
 
@@ -11,6 +11,7 @@ import argparse
 import gc
 import threading
 import time
+from functools import partial
 
 import images
 import napari
@@ -25,6 +26,7 @@ CASES = {
     "nuclei": lambda shape: images.nuclei(shape),
     "bright-membranes": lambda shape: images.cell_walls(shape, sigma=1.0)[0],
 }
+PLUGIN = "napari-stochastic-watershed"
 MOVES, CLICKS = 30, 12
 
 
@@ -83,6 +85,42 @@ def milliseconds(times):
     return f"{1000 * np.nanmedian(times):.0f} ({1000 * np.nanpercentile(times, 90):.0f})"
 
 
+def slide(dock):
+    ticks = np.linspace(20, dock.slider.max - 20, MOVES).round().astype(int).tolist()
+    return [until_shown(dock, partial(setattr, dock.slider, "value", tick)) for tick in ticks]
+
+
+def add_markers(viewer, dock, shape, count):
+    dock.new_markers.clicked.emit()
+    dock.wait()
+    points, middle = dock.markers.value, viewer.dims.current_step[:-2]
+    pixels = np.random.default_rng(0).integers(shape[-2:], size=(count, 2))
+    return [until_shown(dock, partial(points.add, (*middle, *pixel))) for pixel in pixels]
+
+
+def other_docks(viewer, shape):
+    """On cell walls. A click adds a marker."""
+    walls, docks = CASES["bright-membranes"](shape), []
+    viewer.add_image(walls, axis_labels=list("zyx"[-len(shape) :]))
+    for name in "Build hierarchy", "Stochastic strength", "Chained reevaluation", "Color segmentation":
+        docks.append(dock := viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)[1])
+        spin(0.2)
+        dock.native.window().setUpdatesEnabled(False)
+        dock.run()
+        dock.wait()
+        spin(0.5)
+        is_color = name.startswith("Color")
+        moves = "" if is_color else milliseconds(slide(dock))
+        row(
+            size_name(shape), name, moves, milliseconds(add_markers(viewer, dock, shape, CLICKS if is_color else MOVES))
+        )
+        viewer.layers.remove(dock.markers.value)
+        dock.wait()
+    for dock in docks:
+        viewer.window.remove_dock_widget(dock.native)
+    viewer.layers.clear()
+
+
 def measure(viewer, dock, watch, preset, shape):
     image = viewer.add_image(CASES[preset](shape), axis_labels=list("zyx"[-len(shape) :]))
     dock.use_recipe(Recipe.preset(preset))
@@ -97,13 +135,7 @@ def measure(viewer, dock, watch, preset, shape):
         spin(0.1)
     heart.stop()
     first = watch.longest("plugin"), watch.longest("napari"), f"{1000 * np.diff(beats).max():.0f}"
-    objects, slider, editor = dock.work.result.objects, dock.level_panel.handle, dock.corrections.editor
-
-    def slide(places):
-        ticks = np.linspace(*places, MOVES).round().astype(int).tolist()
-        return [until_shown(dock, lambda tick=tick: slider.setValue(tick)) for tick in ticks]
-
-    moves = slide((20, slider.maximum() - 20))
+    objects, editor, moves = dock.work.result.objects, dock.corrections.editor, slide(dock)
     until_shown(dock, dock.reset.clicked.emit)
     labels, middle = dock.labels_layer.data, viewer.dims.current_step[:-2]
     pixels = np.argwhere(labels[middle])
@@ -112,14 +144,14 @@ def measure(viewer, dock, watch, preset, shape):
         editor.choose(tool)
         for pixel in np.random.default_rng(len(clicks)).choice(pixels, CLICKS):
             clicks.append(until_shown(dock, lambda pixel=pixel: editor.click(image.data_to_world((*middle, *pixel)))))
-    corrected = slide((20, slider.maximum() - 20))
+    corrected = slide(dock)
     spin(0.8)
     times = map(milliseconds, (moves, clicks, corrected))
     row(
         size_name(shape),
         preset,
         f"{objects:,}",
-        f"{dock.level_panel.levels.most:,}",
+        f"{dock.work.result.scene.hierarchy.max_regions:,}",
         *times,
         watch.longest("plugin"),
         *first,
@@ -133,11 +165,11 @@ def measure(viewer, dock, watch, preset, shape):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--shapes", nargs="+", default=["2048x2048", "256x256x256"])
-    parser.add_argument("--presets", nargs="+", default=list(CASES), choices=list(CASES))
+    parser.add_argument("--presets", nargs="*", default=list(CASES), choices=list(CASES))
     options = parser.parse_args()
     viewer, watch = napari.Viewer(), Stopwatch()
     viewer.window.resize(1366, 740)
-    dock = viewer.window.add_plugin_dock_widget("napari-stochastic-watershed", "Segment")[1]
+    dock = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")[1]
     post = dock.workspace.runner.post
     dock.workspace.runner.post = lambda call: post(watch.wrap("plugin", call))
     napari.Viewer.add_layer = watch.wrap("napari", napari.Viewer.add_layer)
@@ -157,6 +189,9 @@ def main():
     for shape in options.shapes:
         for preset in options.presets:
             measure(viewer, dock, watch, preset, tuple(map(int, shape.split("x"))))
+    header("image", "dock", "slider", "click")
+    for shape in options.shapes:
+        other_docks(viewer, tuple(map(int, shape.split("x"))))
     viewer.close()
 
 

@@ -1,12 +1,12 @@
 """Time this package beside its peers, in one run: python benchmarks/speed.py [PART...] [--data DIR] [--plot FILE]
 
-Parts: peers, memory, scaling, kinds, start; all by default. Times are the best of up to five warm runs.
+Parts: peers, nuclei, memory, scaling, kinds, start; all by default. Times are the best of up to five warm runs.
 """
 
 import argparse
 import sys
 import tempfile
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -24,6 +24,7 @@ import napari_stochastic_watershed as sw
 from napari_stochastic_watershed.core.hierarchy.graph import LENGTH, TOTAL, basin_pairs
 from napari_stochastic_watershed.core.hierarchy.linkage import average_linkage
 from napari_stochastic_watershed.core.tiles.threads import thread_count
+from napari_stochastic_watershed.io import list_images, read_image
 
 SHAPES = (2048, 2048), (256, 256, 256)
 GERMS = sw.Germs(100, measure="volume")
@@ -53,7 +54,7 @@ def scikit_image_nuclei(image):
 
 def contests(shape):
     """Rows of (work, ours, [(peer, theirs, target ratio)])."""
-    (relief, seeds), nuclei = walls(shape), images.nuclei(shape)
+    relief, seeds = walls(shape)
     built = sw.build_hierarchy(relief)
     borders, count = built.partition.borders, built.partition.count
     graph = higra.UndirectedGraph(count)
@@ -64,7 +65,7 @@ def contests(shape):
         (
             "build, reevaluate, cut",
             lambda: segment(relief),
-            [(*seeded, 2), ("scikit-image, one seeded watershed", lambda: segmentation.watershed(relief, seeds), None)],
+            [(*seeded, 5), ("scikit-image, one seeded watershed", lambda: segmentation.watershed(relief, seeds), None)],
         ),
         (
             "build, reevaluate, strength map",
@@ -107,11 +108,6 @@ def contests(shape):
                 )
             ],
         ),
-        (
-            "`nuclei` preset",
-            lambda: sw.Recipe.preset("nuclei").run(nuclei),
-            [("scikit-image, threshold to watershed", lambda: scikit_image_nuclei(nuclei), 5)],
-        ),
     ]
 
 
@@ -131,6 +127,25 @@ def peers(options):
             ratios[f"{work.replace('`', '')}\n{peer}"] = np.divide(theirs, ours)
     if options.plot:
         plot({name: pair for name, pair in ratios.items() if "our own" not in name}, options.plot)
+
+
+def nuclei(options):
+    scenes = {f"touching balls, {size_name(shape)}": images.nuclei(shape) for shape in SHAPES}
+    if options.data:
+        fields = [read_image(path).data[...] for path in list_images(options.data / "nuclei_2d" / "images")]
+        tiles = [field for field in fields if field.shape == (256, 256)]
+        scenes["a mosaic of nuclei_2d, 2048²"] = np.block(
+            [[tiles[(8 * y + x) % len(tiles)] for x in range(8)] for y in range(8)]
+        )
+        for name, shape in ("nuclei_3t3", SHAPES[0]), ("nuclei_16bit", SHAPES[0]), ("embryo_nuclei_3d", SHAPES[1]):
+            first = read_image(list_images(options.data / name / "images")[0]).data[...]
+            scenes[f"{name}, mirrored to {size_name(shape)}"] = images.mirrored(first, shape)
+    header("image to labels", "scikit-image", "`nuclei`", "`nuclei`, fast")
+    recipes = [sw.Recipe.preset("nuclei", fast=fast) for fast in (False, True)]
+    for name, image in scenes.items():
+        theirs = best_time(partial(scikit_image_nuclei, image))
+        ours = [(recipe.run(image), best_time(partial(recipe.run, image)))[1] for recipe in recipes]
+        row(name, f"{theirs:.2f} s", *(f"{own:.2f} s, **{theirs / own:.1f}×**" for own in ours))
 
 
 def plot(ratios, path):
@@ -188,8 +203,6 @@ def kinds_of_image(ndim, data):
         "smooth ramp": (lambda shape: -sum(np.indices(shape, np.float32, sparse=True)), {}),
     }
     if data:
-        from napari_stochastic_watershed.io import list_images, read_image
-
         real = read_image(list_images(data / ("membranes_2d", "cell_walls_3d")[ndim - 2] / "images")[0]).data[...]
         relief = sw.compute_relief(real, ("dark-membranes", "bright-membranes")[ndim - 2], sigma=1.5)
         kinds["real membranes, smoothed"] = like(relief), {}
@@ -197,7 +210,7 @@ def kinds_of_image(ndim, data):
 
 
 def kinds(options):
-    shapes = (256,) * 2, (2048,) * 2, (8192,) * 2, (64,) * 3, (256,) * 3, (512,) * 3
+    shapes = (256,) * 2, (2048,) * 2, (64,) * 3, (256,) * 3
     header("build, reevaluate, cut: ms (× bioimage-cpp)", *map(size_name, shapes))
     by_ndim = {ndim: kinds_of_image(ndim, options.data) for ndim in (2, 3)}
     for kind in by_ndim[2]:
@@ -240,10 +253,10 @@ def start(options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, memory, scaling, kinds, start)}
+    parts = {part.__name__: part for part in (peers, nuclei, memory, scaling, kinds, start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*")
-    parser.add_argument("--data", type=Path, help="a folder with membranes_2d/images and cell_walls_3d/images")
+    parser.add_argument("--data", type=Path, help="the folder of accuracy.py, for real images")
     parser.add_argument("--plot", type=Path, help="where to save the chart of the peers")
     arguments = parser.parse_args()
     print(hardware())

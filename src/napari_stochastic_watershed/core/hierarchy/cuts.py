@@ -1,5 +1,6 @@
 """Cuts: merge in order up to a level, refusing to join different markers."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,11 @@ class PlacedMarkers:
         if self.is_shared.any():
             sharing = self.is_shared[placed.basins]
             self.patch = flood_basins(partition, MarkedPixels(*(column[sharing] for column in placed)))
-        self.partition, self.free_ids = partition, _avoiding(placed.labels, partition.count)
+        self.partition, self._labels = partition, placed.labels
+
+    @cached_property
+    def free_ids(self) -> Array:
+        return _avoiding(self._labels, self.partition.count)
 
     def attach(self, forest: Array, edges: Array) -> tuple[Array, Array]:
         """The edges and owners, with each edge of a shared basin moved to a new node, owned as its pass pixel is."""
@@ -89,7 +94,9 @@ def cut_forest(
     owners = grow_markers(*markers.attach(forest[:merged], tree.edges[:merged]))[0][: count + 1]
     if merged is None and not owners[1:].all():
         notify("Parts of the mask hold no marker, and are left as background.")
-    table = np.where(owners == 0, markers.free_ids[automatic], np.maximum(owners, 0))
+    table = np.maximum(owners, 0)
+    if merged is not None:
+        table = np.where(owners == 0, look_up(markers.free_ids, automatic), table)
     return Cut(partition.labels, table, (markers.patch[0], np.maximum(markers.patch[1], 0)))
 
 

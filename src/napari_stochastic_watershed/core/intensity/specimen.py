@@ -10,6 +10,7 @@ from ..filters.dilation import box_maximum
 from ..tiles.fields import Box, Field, MappedField
 from ..tiles.grid import Array
 from ..tiles.reductions import value_range
+from ..tiles.runs import distinct
 from ..tiles.space import Space
 
 _LATTICE_POINTS = 1 << 16
@@ -67,11 +68,12 @@ def _off_border(color: Array, *channels: Array) -> Array:
 def _codes(values: Array) -> list[Array]:
     """The least and the greatest color, if far from all the others. Those must be many, unlike in a drawing."""
     sums = values.sum(axis=0)
-    levels, firsts = np.unique(sums, return_index=True)
+    levels = distinct(np.sort(sums))
     if len(levels) < 16:
         return []
     reach = _FAR * (levels[-2] - levels[1])
-    return [values[:, firsts[end]] for end, inner in ((0, 1), (-1, -2)) if abs(levels[end] - levels[inner]) > reach]
+    far = (levels[end] for end, inner in ((0, 1), (-1, -2)) if abs(levels[end] - levels[inner]) > reach)
+    return [values[:, np.argmax(sums == level)] for level in far]
 
 
 def _border(values: Array, known: Array) -> Array | None:

@@ -20,6 +20,8 @@ _FINEST_SIZE, _OCTAVES, _LEAST_SIDE = 4.5, 7, 32
 _WINDOWS, _WINDOW_SIDE, _MOST_CANDIDATES, _CANDIDATE_PIXELS = 6, 112, 64, 1 << 21
 #: A few sure objects outvote many doubtful ones.
 _VOTE_POWER = 6
+#: Past a vote this high, larger sizes are not tried.
+_CLEAR_VOTE = 0.02
 #: In pixels. What looks smaller is noise.
 _LEAST_SIZE = 2.8
 #: A vote counts by this factor for each octave from a size that is expected.
@@ -32,7 +34,11 @@ def voted_size(grid: Grid, channels: Sequence[Field], network: Network, expected
     zooms = [network.subject.trained_size / _FINEST_SIZE / 2**octave for octave in range(_OCTAVES)]
     side = np.delete(np.multiply(grid.extent, grid.finite_steps), axis_as_taken(grid)).min() / grid.finest_step
     probe = partial(_probe, grid, channels, network)
-    votes = map_threads(probe, [zoom for zoom in zooms[1:] if zoom >= 1 or side * zoom >= _LEAST_SIDE])
+    votes = list[tuple[float, float]]()
+    for zoom in (zoom for zoom in zooms[1:] if zoom >= 1 or side * zoom >= _LEAST_SIDE):
+        votes.append(probe(zoom))
+        if expected is None and max(votes)[0] > _CLEAR_VOTE and votes[-1] != max(votes):
+            break
     if max(votes)[0] == votes[0][0]:  # only then can the objects be smaller still
         votes.append(probe(zooms[0]))
     votes = [(vote * _DOUBT ** abs(math.log2(size / (expected or size))), size) for vote, size in votes if vote]

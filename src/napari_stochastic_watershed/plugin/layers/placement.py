@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
-from napari.utils.transforms import Affine, CompositeAffine
+from napari.utils.transforms import Affine
 
 from ...core.tiles.grid import Array
 from ...io.units import unit_symbol
@@ -62,7 +62,7 @@ class Placement:
 
     def resampled(self, first: Sequence[float], steps: Sequence[float]) -> "Placement":
         """For an array whose pixel `i` lies on this one's `first + steps * i`."""
-        return replace(self, scale=self.scale * steps, translate=self._physical(np.array(first, float)))
+        return replace(self, scale=self.scale * steps, translate=self._linear @ first + self.translate)
 
     def without_first_axis(self) -> "Placement":
         vectors = {name: getattr(self, name)[1:] for name in ("scale", "translate", "units", "axis_labels")}
@@ -89,14 +89,14 @@ class Placement:
     def _factors(self, units: Sequence[Any] | None) -> Array:
         return np.ones(self.ndim) if units is None else np.array(list(map(_factor, self.units, units[-self.ndim :])))
 
-    @cached_property
-    def _physical(self) -> Any:
-        return CompositeAffine(self.scale, self.translate, rotate=self.rotate, shear=self.shear)
+    @property
+    def _linear(self) -> Array:
+        return self.rotate @ self.shear * self.scale
 
     @cached_property
     def _matrix(self) -> Array:
         physical = np.eye(self.ndim + 1)
-        physical[:-1, :-1], physical[:-1, -1] = self._physical.linear_matrix, self.translate
+        physical[:-1, :-1], physical[:-1, -1] = self._linear, self.translate
         return self.affine @ physical
 
 
@@ -111,6 +111,7 @@ def zoom_on_pixels(viewer: ViewerModel, placement: Placement) -> float:
     return float(viewer.scene.camera.zoom * np.linalg.norm(ends[1] - ends[0]))
 
 
+@cache
 def _factor(unit: Any, target: Any) -> float:
     return float((1 * unit).to(target).magnitude) if unit.is_compatible_with(target) else 1.0
 

@@ -77,7 +77,7 @@ def possible_channels(layer: Image, roles: str, images: list[Image]) -> list[Ima
     if layer.rgb or "c" in roles:
         return [layer]
     alike = (other for other in images if not other.rgb and np.array_equal(layer.level_shapes, other.level_shapes))
-    return [other for other in alike if Placement.of(layer).same_as(Placement.of(other))] or [layer]
+    return [other for other in alike if other is layer or Placement.of(layer).same_as(Placement.of(other))] or [layer]
 
 
 def composite(layer: Image, possible: list[Image]) -> tuple[Image, ...]:

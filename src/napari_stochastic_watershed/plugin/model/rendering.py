@@ -13,6 +13,7 @@ from ...core.hierarchy.cuts import Cut
 from ...core.tiles.fields import Field, UserField
 from ...core.tiles.grid import Array
 from ...core.tiles.reductions import look_up
+from ...core.tiles.threads import map_slices
 from ...workflow.classes import ClassScene
 from ...workflow.corrections.scene import Scene
 from ...workflow.series import Series
@@ -109,10 +110,13 @@ def _color(scene: Scene | ClassScene, palette: Palette, largest: int) -> None:
         palette.tell_apart(neighbors_at_any_level(hierarchy, touching), max(hierarchy.max_regions, 1))
         return touching
 
+    def across_borders(batch: slice) -> Array:
+        pairs = look_up(scene.cut.table, touching[batch])
+        return pairs.compress(pairs[:, 0] != pairs[:, 1], axis=0)
+
     def for_this_cut() -> Palette:
         apart = scene.cut.take(np.array(edits.reviewed, np.int64).reshape(-1)).reshape(-1, 2)
-        pairs = look_up(scene.cut.table, touching)
-        palette.tell_apart(np.vstack([pairs.compress(pairs[:, 0] != pairs[:, 1], axis=0), apart]), largest)
+        palette.tell_apart(np.vstack([*map_slices(across_borders, len(touching)), apart]), largest)
         return palette
 
     with stage("Choosing colors"):

@@ -91,7 +91,8 @@ class Scene:
 
     def ids(self) -> Array:
         """The labels of the objects, in order."""
-        ids = np.sort(np.concatenate(self._shown()))  # several times as fast as `unique`
+        ids = np.concatenate(self._shown())
+        ids = np.sort(ids.compress(np.diff(ids, prepend=ids.dtype.type(0)) != 0))  # several times as fast as `unique`
         return ids[np.diff(ids, prepend=ids.dtype.type(0)) > 0]
 
     @cached_property
