@@ -16,10 +16,11 @@ from timing import COMMAND, best_time, hardware, header, row, run_process, size_
 
 import napari_stochastic_watershed as sw
 
-SHAPES = (256,) * 2, (2048,) * 2, (8192,) * 2, (64,) * 3, (256,) * 3, (512,) * 3
+SHAPES = (256,) * 2, (2048,) * 2, (8192,) * 2, (64,) * 3, (256,) * 3
 SCENES = {
     "nuclei": images.nuclei,
     "bright-membranes": lambda shape: images.quantized(images.cell_walls(shape, sigma=1)[0]),
+    "cells": lambda shape: images.nuclei(shape, radius=24),
     "edges": lambda shape: images.nuclei(shape, radius=24),
     "colors": lambda shape: images.nuclei(shape, radius=24),
 }

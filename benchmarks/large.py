@@ -36,7 +36,12 @@ def write_volume(path, side):
 
 def measure(folder, side):
     write_volume(volume := folder / "walls.ome.zarr", side)
-    for name, options in ("blocks", ["--memory", "3GB", "--chunks", "256"]), ("memory", ["--memory", "1TB"]):
+    in_blocks = ["--memory", "3GB", "--chunks", "256"]
+    for name, options in (
+        ("blocks", in_blocks),
+        ("blocks, fast", [*in_blocks, "--fast"]),
+        ("memory", ["--memory", "1TB"]),
+    ):
         if name == "memory" and BYTES_IN_MEMORY * side**3 > psutil.virtual_memory().available:
             continue
         line = [*COMMAND, "segment", volume, "--preset", "bright-membranes", "--output", folder / name, *options]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from accuracy.scenes import cells, covering, f1, nuclei, patches, stained, variation_of_information
 from scipy import ndimage
+from skimage import data
 
 import napari_stochastic_watershed as sw
 from napari_stochastic_watershed.core.color.classes import ColorClass
@@ -280,3 +281,9 @@ def test_an_image_of_several_patches_has_no_seams_and_threads_change_nothing(thr
         labels = NUCLEI.run(image)
     assert f1(labels, truth) > 0.97
     assert np.array_equal(in_blocks(NUCLEI, image, 500), labels)
+
+
+def test_brown_glands_are_not_taken_for_nuclei():
+    areas = np.bincount(sw.Recipe.preset("stained-nuclei").run(data.immunohistochemistry(), channel_axis=-1).ravel())
+    assert len(areas) > 100
+    assert areas[1:].max() < 40**2

@@ -12,7 +12,7 @@ from ..tiles.grid import Array
 from ..union_find import find_root
 from .sorting import take_rows
 
-SUM, MINIMUM, MAXIMUM = range(3)
+SUM, MINIMUM = range(2)
 
 _AHEAD = 32  # edges: their ends lie anywhere in memory, so they are fetched before they are needed
 _ONE_ZONE = np.empty(0, np.int32)
@@ -58,7 +58,7 @@ class Tree:
 
     def accumulate(self, values: Array, how: int = SUM) -> Array:
         """Combine, for each node, the values below it. They are given for the basins, or for all nodes."""
-        totals = np.full(self.size, (0, np.inf, -np.inf)[how], np.float64)
+        totals = np.full(self.size, (0, np.inf)[how], np.float64)
         totals[: len(values)] = values
         _accumulate(self.children, totals, how)
         return totals
@@ -136,10 +136,7 @@ def _accumulate(children: Array, totals: Array, how: int) -> None:
     first = len(totals) - len(children)
     for edge in range(len(children)):
         own, left, right = totals[first + edge], totals[children[edge, 0]], totals[children[edge, 1]]
-        if how == SUM:
-            totals[first + edge] = own + left + right
-        else:
-            totals[first + edge] = min(own, left, right) if how == MINIMUM else max(own, left, right)
+        totals[first + edge] = own + left + right if how == SUM else min(own, left, right)
 
 
 @kernel

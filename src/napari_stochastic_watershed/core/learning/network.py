@@ -56,7 +56,7 @@ class Subject(NamedTuple):
 
 SUBJECTS: dict[SubjectName, Subject] = {
     "nuclei": Subject(0, 18, 15, 0.4, 0.0, 0.15, True, most_detail=1.4),
-    "stained-nuclei": Subject(1, 18, 19, 0.4, 0.0, 0.85, False, fine_preference=1.2, least_absorbed=0.2),
+    "stained-nuclei": Subject(1, 18, 19, 0.4, 0.0, 0.85, False, fine_preference=2.2, least_absorbed=0.2),
     "bright-membranes": Subject(2, 26, 35, 0.6, 1.5, 0.3, True, stack_gain=2.6),
     "dark-membranes": Subject(3, 26, 24, 0.72, 3.5, 0.7, True, stack_gain=2.6),
     "cells": Subject(4, 26, 30, 0.4, 0.0, 0.05, False),
