@@ -1,5 +1,7 @@
 """The untouched presets, on images whose objects are known."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from accuracy.scenes import cells, covering, f1, nuclei, patches, stained, variation_of_information
@@ -287,3 +289,15 @@ def test_brown_glands_are_not_taken_for_nuclei():
     areas = np.bincount(sw.Recipe.preset("stained-nuclei").run(data.immunohistochemistry(), channel_axis=-1).ravel())
     assert len(areas) > 100
     assert areas[1:].max() < 40**2
+
+
+def test_tiny_objects_take_no_more_memory_than_large_ones():
+    image, truth = nuclei((1200, 1200), 5, 300, noise=0.02)
+    NUCLEI.run(image[:64, :64])
+    tracemalloc.start()
+    with sw.using_threads(1):
+        labels = NUCLEI.replace(object_size=4).run(image)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert labels.max() == pytest.approx(truth.max(), rel=0.03)
+    assert peak < 50 * image.size

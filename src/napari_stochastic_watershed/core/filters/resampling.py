@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..jit import kernel
-from ..tiles.fields import Box, Field
+from ..tiles.fields import ArrayField, Box, Field, kernel_ready, whole
 from ..tiles.grid import Array, Triple
 
 Shape = Callable[[Array], Array]
@@ -26,6 +26,11 @@ def cubic(distances: Array) -> Array:
 def resized(field: Field, extent: Triple, shape: Shape = triangle) -> Field:
     """Of a float32 field without NaN. The filter's unit is a pixel of the coarser grid, so nothing aliases."""
     return field if field.extent == extent else _Resized(field, extent, shape)
+
+
+def resized_array(values: Array, extent: Triple) -> Array:
+    """`resized` for an array with three axes."""
+    return resized(ArrayField(kernel_ready(values, np.float32)), extent).read(whole(extent))
 
 
 class _Resized(Field):

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from ..filters.resampling import resized
-from ..tiles.fields import ArrayField, Box, Field, box_shape, whole
+from ..filters.resampling import resized_array
+from ..tiles.fields import Box, Field, box_shape, whole
 from ..tiles.grid import Array, Grid, Triple
 from ..tiles.threads import map_threads
 from .network import Network
@@ -68,7 +68,7 @@ def _probe(grid: Grid, channels: Sequence[Field], network: Network, zoom: float)
 
     def sizes(box: Box) -> Array:
         extent = tuple(np.maximum(np.rint(box_shape(box) * zooms), 1).astype(int).tolist())
-        window = [resized(ArrayField(own.read(box)), extent).read(whole(extent)) for own in channels]
+        window = [resized_array(own.read(box), extent) for own in channels]
         return network.run(np.squeeze(window, across + 1), "sizes")[0]
 
     fit, octaves = np.stack(map_threads(sizes, boxes), 1, dtype=float)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..feedback import InputError, stage
-from ..filters.resampling import resized
+from ..filters.resampling import resized, resized_array
 from ..tiles.fields import Field, MappedField, relative, widen
 from ..tiles.grid import Array, Grid, Triple
 from ..tiles.space import Space
@@ -60,9 +60,11 @@ def predict(space: Space, channels: Sequence[Field], network: Network, size: flo
         channels = [common.keep(resized(channel, extent)) for channel in channels]
     for axis in axes:
         count = min(math.ceil(grid.extent[axis] * grid.finite_steps[axis] / size * _SECTIONS_PER_OBJECT), extent[axis])
-        sections = *working[:axis], max(count, min(2, extent[axis])), *working[axis + 1 :]
+        sections = *extent[:axis], max(count, min(2, extent[axis])), *extent[axis + 1 :]
         with stage("Running the network"):
-            views.append(_in_patches(space, [resized(channel, sections) for channel in channels], network, axis))
+            views.append(
+                _in_patches(space, [resized(channel, sections) for channel in channels], network, axis, working)
+            )
 
     def mean_of(name: str) -> Field:
         own = [resized(MappedField(lambda logits: logits[name], view, dtype=np.float32), extent) for view in views]
@@ -78,20 +80,30 @@ def _relief(contour_share: float, top: float, contour: Array, depth: Array) -> A
     return top * contour_share / (1 + np.exp(-contour)) + top * (1 - contour_share) / (1 + np.exp(depth))
 
 
-def _in_patches(space: Space, channels: Sequence[Field], network: Network, axis: int) -> Field:
+def _in_patches(space: Space, channels: Sequence[Field], network: Network, axis: int, working: Triple) -> Field:
+    """Where `working` is finer than the channels, one plane at a time is enlarged, so that memory follows the image."""
     extent = channels[0].extent
-    sides = [ALIGNMENT * math.ceil(length / math.ceil(length / _PATCH_SIDE) / ALIGNMENT) for length in extent]
-    sides[axis] = max(1, _PATCH_PIXELS * sides[axis] // math.prod(sides))
-    patches, halo = space.resized(extent, sides), tuple(HALO * (own != axis) for own in range(3))
+    zooms = np.where(np.arange(3) == axis, 1, np.divide(working, extent))
+    sides = [
+        math.ceil(length / math.ceil(length * zoom / _PATCH_SIDE)) for length, zoom in zip(extent, zooms, strict=True)
+    ]
+    sides = [ALIGNMENT * math.ceil(side / ALIGNMENT) for side in sides]
+    sides[axis] = max(1, int(_PATCH_PIXELS * sides[axis] / math.prod(sides * zooms)))
+    patches, halo = (
+        space.resized(extent, sides),
+        tuple(math.ceil(HALO / zooms[own]) * (own != axis) for own in range(3)),
+    )
     tiles = patches.tiles
 
     def fill(tile: int, out: Array) -> None:
         outer = widen(tiles[tile], halo, extent)
         planes = np.moveaxis(np.array([channel.read(outer) for channel in channels]), axis + 1, 0)
         rows, columns = (side for own, side in enumerate(relative(tiles[tile], outer)) if own != axis)
+        enlarged = np.rint(planes.shape[2:] * np.delete(zooms, axis)).astype(int).tolist()
         for plane, result in zip(planes, np.moveaxis(out, axis, 0), strict=True):
-            if not np.isfinite(maps := network.maps(plane)).all():
+            if not np.isfinite(maps := network.maps(resized_array(plane, (len(plane), *enlarged)))).all():
                 raise InputError("The network gives no finite result. If the recipe was taught, teach it again.")
+            maps = resized_array(maps, (len(maps), *plane.shape[1:]))
             maps[0] += network.subject.bias
             for name, logits in zip(_LOGITS.names or (), maps, strict=True):
                 result[name] = np.rint(logits[rows, columns] * _STEPS).clip(-32767, 32767)

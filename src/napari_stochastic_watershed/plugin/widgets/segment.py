@@ -50,7 +50,7 @@ class SegmentWidget(ImageDock):
         tip = "Draw a rectangle to try the settings on a part of the image."
         self.preview = button(status, "Preview area", tip, self._toggle_preview)
         self.preview.native.setCheckable(True)
-        self.level_panel = level = LevelPanel(self, self._own_level)
+        level = LevelPanel(self, self._own_level)
         keys = {",": partial(level.step, finer=False), ".": partial(level.step, finer=True)}
         self.corrections, self.batch = CorrectionsPanel(self, keys), BatchPanel(self)
         tip = "A layer with the strength of every contour."

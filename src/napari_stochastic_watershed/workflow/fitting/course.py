@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...core.feedback import InputError, report
-from ...core.filters.resampling import resized
+from ...core.filters.resampling import resized_array
 from ...core.learning.network import Network
 from ...core.learning.prediction import LARGEST_ZOOM, view_axes
 from ...core.learning.teaching.layers import layers_of
@@ -14,7 +14,7 @@ from ...core.learning.teaching.lessons import Lesson, Plane, contours_of, depths
 from ...core.learning.teaching.mixing import Mix, are_colors, plain_mix, telling_mix
 from ...core.learning.teaching.weights import Weights
 from ...core.reliefs.taught import WORKING_SIZES, Taught, channel_sample, scaled_channels
-from ...core.tiles.fields import ArrayField, Box, Field, kernel_ready, whole
+from ...core.tiles.fields import Box, Field
 from ...core.tiles.grid import Array
 from .material import Piece, typical
 from .truths import Truth
@@ -113,9 +113,7 @@ def _working_shape(piece: Piece, axis: int, working_size: float) -> tuple[int, i
 
 
 def _plane(field: Field, box: Box, axis: int, shape: tuple[int, int]) -> Array:
-    extent = (shape[0], 1, shape[1])
-    values = kernel_ready(field.read(box).squeeze(axis)[:, None], np.float32)
-    return resized(ArrayField(values), extent).read(whole(extent))[:, 0]
+    return resized_array(field.read(box).squeeze(axis)[None], (1, *shape))[0]
 
 
 def _mix_of(pieces: Sequence[Piece], names: tuple[str, ...]) -> Mix:

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ...core.context import Context
-from ...core.filters.resampling import resized
+from ...core.filters.resampling import resized_array
 from ...core.points import Markers
 from ...core.reliefs.taught import channel_sample
 from ...core.selection import Keep
-from ...core.tiles.fields import ArrayField, Box, Field, UserField, box_corner, box_shape, channel_fields, whole
+from ...core.tiles.fields import Box, Field, UserField, box_corner, box_shape, channel_fields, whole
 from ...core.tiles.grid import Array, Grid, Triple, as_array
 from ..pipeline import Pipeline
 from ..recipe import Recipe
@@ -79,7 +79,7 @@ class Window:
     def _averaged(self, channel: Field) -> Array:
         if (values := channel.read(self.box)).shape == self.extent:
             return values
-        return resized(ArrayField(values.astype(np.float32)), self.extent).read(whole(self.extent)).astype(values.dtype)
+        return resized_array(values, self.extent).astype(values.dtype)
 
     def _input(self, name: str, given: Any, shape: tuple[int, ...]) -> Any:
         grid = self.example.grid
