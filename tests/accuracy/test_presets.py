@@ -236,6 +236,14 @@ def test_no_estimate_hangs_on_a_few_pixels(recipe, spoil):
     assert np.array_equal(in_blocks(recipe, image, 64), labels)
 
 
+def test_a_no_data_value_beside_highlights():
+    image, truth = with_no_data(*nuclei())
+    image = np.where(image > -9999, 800 * with_a_bright_one(image, truth)[0], image)
+    labels = NUCLEI.run(image)
+    assert not labels[image == -9999].any()
+    assert f1(labels, truth) > 0.95
+
+
 @pytest.mark.parametrize("count", [1, 22])
 def test_a_black_background_is_no_border(count):
     image, truth = nuclei(count=count)

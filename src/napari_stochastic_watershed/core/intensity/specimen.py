@@ -14,8 +14,8 @@ from ..tiles.runs import distinct
 from ..tiles.space import Space
 
 _LATTICE_POINTS = 1 << 16
-#: A code for no data lies this many times the range of all other values beyond them.
-_FAR = 2.0
+#: A code for no data lies beyond all others by so many times their range; if it is negative, that of this share.
+_FAR, _USUAL_SHARE = 2.0, 0.9
 #: Within a border, its value is rarer than this; or else it is just the background.
 _MOST_INSIDE = 0.02
 #: What a border leaves is a rectangle, or at least this share of the image. A lone object on black is neither.
@@ -71,8 +71,11 @@ def _codes(values: Array) -> list[Array]:
     levels = distinct(np.sort(sums))
     if len(levels) < 16:
         return []
-    reach = _FAR * (levels[-2] - levels[1])
-    far = (levels[end] for end, inner in ((0, 1), (-1, -2)) if abs(levels[end] - levels[inner]) > reach)
+    # Highlights may be far brighter than the rest, but nothing real is far darker than the background.
+    whole = levels[-2] - levels[1]
+    usual = np.quantile(sums[sums > levels[0]], _USUAL_SHARE) - levels[1] if levels[0] < 0 else whole
+    gaps = {levels[0]: (levels[1] - levels[0], usual), levels[-1]: (levels[-1] - levels[-2], whole)}
+    far = (level for level, (gap, span) in gaps.items() if gap > _FAR * span)
     return [values[:, np.argmax(sums == level)] for level in far]
 
 
