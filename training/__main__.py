@@ -6,7 +6,7 @@ from pathlib import Path
 from .export import export
 from .train import train
 
-STEPS = 84_000
+STEPS = 94_000
 
 
 def main() -> None:
