@@ -71,7 +71,8 @@ def test_transparent_pixels_are_outside_in_every_interface(viewer, tmp_path, nam
     labels = labels_of(widget).data
     assert labels[opaque].any()
     assert not labels[~opaque].any()
-    assert np.array_equal(widget.recipe.run(rgba, channel_axis=-1), labels)
+    with pytest.warns(UserWarning, match="looks like opacity"):
+        assert np.array_equal(widget.recipe.run(rgba, channel_axis=-1), labels)
     tifffile.imwrite(tmp_path / "a.tif", rgba, extrasamples=["unassalpha"])
     widget.recipe.save(tmp_path / "a.toml")
     line = f"{command} {tmp_path}/a.tif --recipe {tmp_path}/a.toml --output {tmp_path}"

@@ -143,11 +143,10 @@ class LabelsOutput(Output):
         self._measured = list(table or ()), frame
         if table is not None:
             features = pd.DataFrame(table).rename(columns={"label": "index"})
-            self.layer.features = (
-                features.join(self._annotations[frame], on="index", rsuffix="_mine")
-                if frame in self._annotations
-                else features
-            )
+            if frame in self._annotations:
+                own = self._annotations[frame]
+                features = features.merge(own, "left", left_on="index", right_index=True, suffixes=("", "_mine"))
+            self.layer.features = features
         elif len(features.columns):
             self.layer.features = None
 
