@@ -309,3 +309,11 @@ def test_tiny_objects_take_no_more_memory_than_large_ones():
     tracemalloc.stop()
     assert labels.max() == pytest.approx(truth.max(), rel=0.03)
     assert peak < 50 * image.size
+
+
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (2, 0.5, 0.5)])
+def test_a_clean_nucleus_has_its_true_volume(spacing):
+    offsets = (np.moveaxis(np.indices((32, 64, 64)), 0, -1) - (16, 32, 32)) * spacing
+    ball = np.linalg.norm(offsets, axis=-1) < 9
+    image = ndimage.gaussian_filter(ball * 1.0, 1) + np.random.default_rng(0).normal(0, 0.015, ball.shape)
+    assert np.count_nonzero(NUCLEI.run(image, spacing=spacing)) == pytest.approx(ball.sum(), rel=0.12)

@@ -9,6 +9,7 @@ from ..learning.inputs import is_white_noise, normalized, usual_values
 from ..learning.network import SUBJECT_TITLES, SUBJECTS, Network, NetworkName, SubjectName
 from ..learning.object_size import size_near, voted_size
 from ..learning.prediction import Prediction, predict
+from ..learning.rims import without_glow
 from ..settings import setting
 from ..tiles.fields import Field
 from .boundary_map import BoundaryMap
@@ -65,6 +66,11 @@ class Learned(Predicted):
             # The network would join its grains into walls.
             network = network._replace(subject=network.subject._replace(bias=_NOTHING))
         return predict(context.space, inputs, network, context.size())
+
+    def outlined(self, context: Context, prediction: Prediction) -> Field:
+        if self.subject != "nuclei" or context.grid.ndim < 3:
+            return prediction.foreground
+        return without_glow(prediction.space, prediction.foreground, self._inputs(context)[0], context.size())
 
     def _splitter(self, context: Context) -> Relief | None:
         """A mask that is the nuclei themselves is split by its shape, whatever their color."""

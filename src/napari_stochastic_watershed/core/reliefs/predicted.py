@@ -35,6 +35,10 @@ class Predicted(Relief):
     @abstractmethod
     def predict(self, context: Context) -> Prediction: ...
 
+    def outlined(self, context: Context, prediction: Prediction) -> Field:
+        """The foreground's final logits."""
+        return prediction.foreground
+
     def resolve(self, context: Context) -> Relief:
         return self
 
@@ -42,9 +46,8 @@ class Predicted(Relief):
         space, size = context.space, context.size()
         key = context.channel, context.mask, context.nuclei_channel, size, self.replace(sensitivity=0, smallest=0)
         prediction = context.cache.get("predictions", key, partial(self.predict, context))
-        relief, logits = (
-            resized(own, space.grid.extent, cubic) for own in (prediction.relief, self._sifted(prediction, size))
-        )
+        logits = self.outlined(context, prediction._replace(foreground=self._sifted(prediction, size)))
+        relief, logits = (resized(own, space.grid.extent, cubic) for own in (prediction.relief, logits))
         inside = space.compute(lambda values: values > 0, logits, dtype=bool)
         inside = flip_small_parts(space, inside, False, _LARGEST_HOLE * space.grid.ball_size(size), size)
         if context.mask is not None and context.mask.is_foreground:
