@@ -1,4 +1,4 @@
-"""Taking the glow off nuclei in a clean stack. The network outlines it, as people do, which inflates volumes."""
+"""Taking the glow off nuclei in a clean, sharp stack. The network outlines it, as people do, which inflates volumes."""
 
 import numpy as np
 
@@ -17,6 +17,8 @@ _OUTLINE = 0.48
 #: The median noise, on the scale of the image's range. Between these the trimming fades out: in noise, the network
 #: knows better.
 _CLEAN, _NOISY = 0.009, 0.016
+#: It also fades out as less of the foreground is brighter than the first share: a blurred rim has no one right place.
+_PLATEAU, _BLURRED, _SHARP = 0.7, 0.22, 0.3
 #: As logits: what is taken off for each unit of that share, and at most. So only the rim can go.
 _SLOPE, _MOST = 30.0, 3.5
 
@@ -30,9 +32,14 @@ def without_glow(space: Space, logits: Field, image: Field, size: float) -> Fiel
         return logits
     reach = tuple(max(1, round(_REACH * size / step)) for step in space.grid.steps)
 
-    def lower(own: Array, values: Array) -> Array:
+    def share(values: Array) -> Array:
         floor = -box_maximum(-values, reach)
-        height = np.maximum(box_maximum(values, reach) - floor, 1e-6)
-        return own - (_SLOPE * (_OUTLINE * clearness - (values - floor) / height)).clip(0, _MOST)
+        return (values - floor) / np.maximum(box_maximum(values, reach) - floor, 1e-6)
 
-    return space.compute(lower, logits, smoothed, dtype=np.float32, halo=reach)
+    shares = space.compute(share, smoothed, dtype=np.float32, halo=reach)
+    sampled, inside = lattice(space, [shares, logits])
+    plateau = np.count_nonzero(sampled[inside > 0] > _PLATEAU) / max(np.count_nonzero(inside > 0), 1)
+    outline = _OUTLINE * clearness * float(np.interp(plateau, (_BLURRED, _SHARP), (0, 1)))
+    return space.compute(
+        lambda own, shares: own - (_SLOPE * (outline - shares)).clip(0, _MOST), logits, shares, dtype=np.float32
+    )
