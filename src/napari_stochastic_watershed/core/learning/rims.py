@@ -38,7 +38,7 @@ def without_glow(space: Space, logits: Field, image: Field, size: float) -> Fiel
 
     shares = space.compute(share, smoothed, dtype=np.float32, halo=reach)
     sampled, inside = lattice(space, [shares, logits])
-    plateau = np.count_nonzero(sampled[inside > 0] > _PLATEAU) / max(np.count_nonzero(inside > 0), 1)
+    plateau = float(np.mean(sampled[inside > 0] > _PLATEAU)) if (inside > 0).any() else 0.0
     outline = _OUTLINE * clearness * float(np.interp(plateau, (_BLURRED, _SHARP), (0, 1)))
     return space.compute(
         lambda own, shares: own - (_SLOPE * (outline - shares)).clip(0, _MOST), logits, shares, dtype=np.float32
