@@ -315,6 +315,14 @@ def outliers_table(sets):
             )
 
 
+def table_parser(description, tables, sets):
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
+    parser.add_argument("--sets", nargs="+", choices=sets, default=sets)
+    return parser
+
+
 TABLES = {
     "main": main_table,
     "peers": peers_table,
@@ -324,10 +332,7 @@ TABLES = {
 }
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser = table_parser(__doc__, TABLES, SETS)
     options = parser.parse_args()
     present = [name for name in options.sets if (options.data / name).is_dir()]
     if not present:

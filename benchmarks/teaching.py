@@ -5,11 +5,9 @@
 DATA is as for accuracy.py. The first images of a set teach, and all the others are scored.
 """
 
-import argparse
 import time
 import warnings
 from dataclasses import replace
-from pathlib import Path
 
 import accuracy
 import numpy as np
@@ -165,11 +163,7 @@ def times_table(_):
 TABLES = {"whole": whole_table, "counts": counts_table, "times": times_table}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
-    options = parser.parse_args()
+    options = accuracy.table_parser(__doc__, TABLES, SETS).parse_args()
     warnings.simplefilter("ignore", sw.Notice)
     read = [(name, accuracy.read_examples(options.data / name)) for name in options.sets]
     print(hardware())

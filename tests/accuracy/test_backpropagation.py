@@ -21,9 +21,8 @@ def test_it_answers_as_onnxruntime_does_with_changed_weights(subject):
     weights = Weights(np.random.default_rng(1).integers(-3, 4, len(LAYERS.vector)))
     network = Network("outlines-1", SUBJECTS[subject], True, weights)
     answers = forward(weights.vector("outlines-1"), network)
-    for ours, theirs in zip(
-        (answers.maps, answers.sizes), network.run(PATCHES[1].transpose(2, 0, 1), "maps", "sizes"), strict=True
-    ):
+    for ours, output in (answers.maps, "maps"), (answers.sizes, "sizes"):
+        theirs = network.run(PATCHES[1].transpose(2, 0, 1), output)
         np.testing.assert_allclose(ours[1].transpose(2, 0, 1), theirs, atol=5e-3)
 
 

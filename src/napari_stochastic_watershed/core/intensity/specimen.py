@@ -10,7 +10,6 @@ from ..filters.dilation import box_maximum
 from ..tiles.fields import Box, Field, MappedField
 from ..tiles.grid import Array
 from ..tiles.reductions import value_range
-from ..tiles.runs import distinct
 from ..tiles.space import Space
 
 _LATTICE_POINTS = 1 << 16
@@ -68,7 +67,7 @@ def _off_border(color: Array, *channels: Array) -> Array:
 def _codes(values: Array) -> list[Array]:
     """The least and the greatest color, if far from all the others. Those must be many, unlike in a drawing."""
     sums = values.sum(axis=0)
-    levels = distinct(np.sort(sums))
+    levels = np.unique(sums)
     if len(levels) < 16:
         return []
     # Highlights may be far brighter than the rest, but nothing real is far darker than the background.

@@ -13,7 +13,7 @@ from ..tiles.grid import Array
 #: A network's weights and the numbers in this folder never change, so that a stored recipe keeps its labels.
 NetworkName = Literal["outlines-1"]
 SubjectName = Literal["nuclei", "stained-nuclei", "bright-membranes", "dark-membranes", "cells"]
-#: In pixels: beyond which the network sees next to nothing, and of what its input's sides and corners are multiples.
+#: In pixels: beyond which the network sees next to nothing, and of what its input's sides are multiples.
 HALO, ALIGNMENT = 48, 16
 _FLAGS, _SECTION_FLAG = 7, 6
 _loading = threading.Lock()
@@ -86,22 +86,22 @@ class Network(NamedTuple):
         flags[0, self.subject.flag], flags[0, _SECTION_FLAG] = 1, self.in_stack and self.subject.has_sections
         return flags
 
-    def run(self, plane: Array, *outputs: str) -> list[Array]:
+    def run(self, plane: Array, output: str) -> Array:
         """From (1 or 3, height, width) in about 0..1. An output may be coarser than the plane, and then covers it.
 
         "maps" holds the logits of foreground, contour and depth; "sizes" a logit for objects near the trained size,
-        and by how many octaves they miss it; "fine_features" and "coarse_features" the decoder's last two levels.
+        and by how many octaves they miss it.
         """
         _, height, width = plane.shape
         padded = np.pad(plane, [(0, 0), (0, -height % ALIGNMENT), (0, -width % ALIGNMENT)], "symmetric")
         with _loading:
             session = _session(self.name, self.changes)
-        results = [result[0] for result in session.run(outputs, {"image": padded[None], "flags": self.flags})]
-        steps = [padded.shape[1] // result.shape[1] for result in results]
-        return [own[:, : -(-height // step), : -(-width // step)] for own, step in zip(results, steps, strict=True)]
+        ((result,),) = session.run([output], {"image": padded[None], "flags": self.flags})
+        step = padded.shape[1] // result.shape[1]
+        return result[:, : -(-height // step), : -(-width // step)]
 
     def maps(self, plane: Array) -> Array:
-        return self.run(plane, "maps")[0]
+        return self.run(plane, "maps")
 
 
 def network_file(name: NetworkName) -> bytes:

@@ -69,7 +69,7 @@ def _probe(grid: Grid, channels: Sequence[Field], network: Network, zoom: float)
     def sizes(box: Box) -> Array:
         extent = tuple(np.maximum(np.rint(box_shape(box) * zooms), 1).astype(int).tolist())
         window = [resized_array(own.read(box), extent) for own in channels]
-        return network.run(np.squeeze(window, across + 1), "sizes")[0]
+        return network.run(np.squeeze(window, across + 1), "sizes")
 
     fit, octaves = np.stack(map_threads(sizes, boxes), 1, dtype=float)
     votes = (1 + np.exp(-fit)) ** -_VOTE_POWER + 1e-300

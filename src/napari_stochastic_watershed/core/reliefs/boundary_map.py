@@ -7,7 +7,6 @@ import numpy as np
 from ..context import Context
 from ..filters.gaussian import smooth_field
 from ..intensity.channels import mean_of
-from ..intensity.specimen import lattice
 from ..learning.inputs import normalized, usual_values
 from ..learning.network import SUBJECTS, Network
 from ..learning.object_size import voted_size
@@ -70,11 +69,10 @@ class BoundaryMap(Filtered):
         """Rows of samples: the map, its second difference along the rows, and the map one plane before."""
 
         def compute() -> Array:
-            walls, specimen = self._walls(context), filter(None, [context.specimen])
+            walls = self._walls(context)
             rough = MappedField(_second_differences, walls, dtype=np.float32, halo=(0, 0, 1))
             above = MappedField(lambda own: np.vstack([own[:1], own[:-1]]), walls, dtype=np.float32, halo=(1, 0, 0))
-            values = lattice(context.space, [walls, rough, above, *specimen])
-            return values[:3, values[3:].all(axis=0)]
+            return usual_values(context.space, [walls, rough, above], context.specimen)
 
         return context.estimate("boundary survey", compute, self.dark, context.mask)
 

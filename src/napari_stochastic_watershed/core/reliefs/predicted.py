@@ -51,10 +51,9 @@ class Predicted(Relief):
         inside = space.compute(lambda values: values > 0, logits, dtype=bool)
         inside = flip_small_parts(space, inside, False, _LARGEST_HOLE * space.grid.ball_size(size), size)
         if context.mask is not None and context.mask.is_foreground:
-            inside = context.mask.field(context)
+            inside = space.compute(np.asarray, context.mask.field(context), dtype=bool)
         elif context.specimen is not None:
-            inside = MappedField(np.logical_and, inside, context.specimen, dtype=bool)
-        inside = space.compute(np.asarray, inside, dtype=bool)
+            inside = space.compute(np.logical_and, inside, context.specimen, dtype=bool)
         inside = flip_small_parts(space, inside, True, self.smallest * space.grid.ball_size(size), size)
         if context.nuclei is not None:
             inside = MappedField(np.logical_or, inside, context.nuclei, dtype=bool)

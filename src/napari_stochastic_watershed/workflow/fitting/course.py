@@ -8,7 +8,7 @@ import numpy as np
 from ...core.feedback import InputError, report
 from ...core.filters.resampling import resized_array
 from ...core.learning.network import Network
-from ...core.learning.prediction import LARGEST_ZOOM, view_axes
+from ...core.learning.prediction import view_axes, working_extent
 from ...core.learning.teaching.layers import layers_of
 from ...core.learning.teaching.lessons import Lesson, Plane, contours_of, depths_of
 from ...core.learning.teaching.mixing import Mix, are_colors, plain_mix, telling_mix
@@ -106,9 +106,7 @@ def _planes(truth: Truth) -> list[tuple[int, Box]]:
 
 
 def _working_shape(piece: Piece, axis: int, working_size: float) -> tuple[int, int]:
-    grid = piece.pipeline.grid
-    pixel = max(piece.size / working_size, grid.finest_step / LARGEST_ZOOM[grid.ndim])
-    height, width = (max(2, round(grid.extent[own] * grid.steps[own] / pixel)) for own in range(3) if own != axis)
+    height, width = np.delete(working_extent(piece.pipeline.grid, piece.size, working_size), axis).tolist()
     return height, width
 
 
