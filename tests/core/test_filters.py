@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import napari_stochastic_watershed as sw
-from napari_stochastic_watershed.core.filters.dilation import box_maximum
+from napari_stochastic_watershed.core.filters.dilation import over_boxes
 from napari_stochastic_watershed.core.filters.resampling import cubic, resized, triangle
 from napari_stochastic_watershed.core.tiles.fields import ArrayField, whole
 
@@ -60,6 +60,7 @@ def test_resizing_is_pillows_and_the_same_in_any_box(old, new):
 
 
 @given(st.integers(0, 999), st.tuples(*[st.integers(1, 12)] * 3), st.tuples(*[st.integers(0, 14)] * 3))
-def test_box_maximum_equals_scipys(seed, shape, reach):
+def test_extremes_over_boxes_equal_scipys(seed, shape, reach):
     values = np.random.default_rng(seed).random(shape)
-    assert np.array_equal(box_maximum(values, reach), ndimage.maximum_filter(values, [2 * own + 1 for own in reach]))
+    for extreme, oracle in (np.maximum, ndimage.maximum_filter), (np.minimum, ndimage.minimum_filter):
+        assert np.array_equal(over_boxes(extreme, values, reach), oracle(values, [2 * own + 1 for own in reach]))

@@ -17,7 +17,7 @@ from .intensity.specimen import specimen_mask
 from .intensity.stains import stain_field
 from .points import Markers
 from .settings import Auto, Index, Part
-from .tiles.fields import Field, MappedField, masked
+from .tiles.fields import Field, masked
 from .tiles.grid import Grid
 from .tiles.reductions import value_range
 from .tiles.space import Space
@@ -136,8 +136,7 @@ class Context:
         """The same as `intensity`, with all but the specimen missing."""
         if (specimen := self.specimen) is None:
             return self.intensity
-        dtype = np.result_type(self.chosen[0].dtype, np.float32)
-        channels = [masked(MappedField(np.asarray, own, dtype=dtype), specimen) for own in self.chosen]
+        channels = [masked(own, specimen) for own in self.chosen]
         return self.estimate("intensity", lambda: Intensity.of(self.space, channels), specimen)
 
     @property

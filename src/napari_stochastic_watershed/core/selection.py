@@ -59,7 +59,7 @@ class Keep(Settings):
         if not self.min_size and self.max_size is None and self.at_edge:
             return cut
         positions, patched = cut.patch
-        ids, index = np.unique(np.concatenate([cut.table, patched]), return_inverse=True)
+        ids, index = compact(np.concatenate([cut.table, patched]))
         of_basin, of_patch = index[: len(cut.table)], index[len(cut.table) :]
         pixels = np.bincount(of_basin, partition.areas, len(ids)) + np.bincount(of_patch, minlength=len(ids))
         pixels -= np.bincount(of_basin[partition.labels.take(positions)], minlength=len(ids))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import tifffile
-from imagecodecs import deflate_encode
+from imagecodecs import zlibng_encode
 
 from ..core.tiles.threads import map_threads
 from .lazy import boxes, chunk_shape, read_as, reshaped
@@ -72,7 +72,7 @@ def _strips(frame: Any, dtype: np.dtype[Any], rows: int) -> Iterator[bytes]:
         slab = fitting // chunk * chunk or math.ceil(chunk / math.ceil(chunk / fitting)), height, width
 
     def compress(strip: Any) -> bytes:
-        return bytes(deflate_encode(strip, level=1))
+        return bytes(zlibng_encode(strip, level=2))
 
     for box in boxes(frame.shape, slab):
         planes = read_as(frame, box, dtype)

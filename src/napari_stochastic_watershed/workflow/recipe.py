@@ -30,7 +30,7 @@ from ..core.sources import KEPT_SOURCES, Input, Threshold
 from ..core.spots import Spots
 from ..core.steps.chain import Step, run_chain
 from ..core.tiles.fields import Field, UserField, masked
-from ..core.tiles.reductions import value_range
+from ..core.tiles.reductions import keep_with_range
 from ..io.atomic import atomic
 from . import recipe_file
 from .objects import FoundObjects
@@ -231,8 +231,8 @@ class Recipe(BaseRecipe):
             forecast_basins(relief, context, self.connectivity)
         with stage("Computing the relief"):
             heights = relief.compute(context)
-            heights = space.keep(heights if context.mask is None else masked(heights, context.mask.field(context)))
-            extremes = value_range(space, heights)
+            heights = heights if context.mask is None else masked(heights, context.mask.field(context))
+            heights, extremes = keep_with_range(space, heights)
         return find_partition(space, lambda: heights, extremes, self.connectivity)
 
 

@@ -10,6 +10,7 @@ from ..jit import kernel
 from ..tiles.fields import Box, Field, box_corner, box_shape
 from ..tiles.grid import Array, Grid, Triple
 from ..tiles.space import Space
+from .dilation import over_boxes
 from .gaussian import smooth
 
 _FEW_CELLS = 1 << 19
@@ -67,16 +68,7 @@ class CoarseGrid:
 
     def spread(self, extreme: np.ufunc, table: Array, reach: float) -> Array:
         """`np.minimum` or `np.maximum` over a box that reaches this far from each cell."""
-        for axis, step in enumerate(self.grid.spacing):
-            radius, done = min(round(reach / step), self.extent[axis] - 1), 0
-            while done < radius:
-                shift = min(done + 1, radius - done)
-                source, table = np.moveaxis(table, axis, 0), table.copy()
-                wider = np.moveaxis(table, axis, 0)
-                extreme(wider[shift:], source[:-shift], out=wider[shift:])
-                extreme(wider[:-shift], source[shift:], out=wider[:-shift])
-                done += shift
-        return table
+        return over_boxes(extreme, table, tuple(round(reach / step) for step in self.grid.spacing))
 
     def normalize(self, field: Field, zero: Array, unit: Array) -> Field:
         """(field − zero) / unit, for two tables that are interpolated between the cells' centers."""

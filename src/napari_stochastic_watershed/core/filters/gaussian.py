@@ -78,7 +78,7 @@ def _filter(space: Space, channels: Sequence[Field], sigma: float, run: Callable
         source = parts[0][None] if len(parts) == 1 else np.stack(parts)
         run(source, _Filter(taps, radii, window.corner, plane, row), out)
 
-    return space.update(space.blank(np.float32), fill)[0]
+    return space.fill(np.float32, fill)[0]
 
 
 @inline

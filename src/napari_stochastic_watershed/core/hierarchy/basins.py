@@ -55,7 +55,7 @@ def find_basins(space: Space, relief: Field, offsets: Array) -> Labeling:
         _inherit(labels.reshape(-1), areas)
         return _Pieces(areas[1:], minima, labels.reshape(-1)[links[0]], links[1].copy())
 
-    labels, pieces = space.update(space.blank(np.int32), label_tile)
+    labels, pieces = space.fill(np.int32, label_tile)
     if len(pieces) == 1:
         return Labeling(labels, np.append(0, pieces[0].areas))
     return _join(space, labels, pieces)
@@ -67,18 +67,15 @@ def _join(space: Space, labels: Field, pieces: list[_Pieces]) -> Labeling:
     areas, minima, linked, targets = map(np.concatenate, zip(*pieces, strict=True))
     linked = linked + np.repeat(starts[:-1], [len(piece.linked) for piece in pieces])
     beyond = starts[space.tile_indices(targets)] + np.concatenate([labels.take(piece.targets) for piece in pieces])
-    parents = np.arange(starts[-1])
-    _collect(parents, linked - 1, beyond - 1, minima, areas)
-    roots = np.flatnonzero(parents == np.arange(len(parents)))
-    roots = roots[np.argsort(minima[roots], kind="stable")]
-    ids = np.empty(len(parents), np.int32)
-    ids[roots] = np.arange(1, len(roots) + 1)
-    ids = ids[parents]
+    groups = np.arange(starts[-1], dtype=np.int32)
+    order = np.argsort(minima[: _collect(groups, linked - 1, beyond - 1, minima, areas)], kind="stable")
+    ids = np.empty(len(order), np.int32)
+    ids[order] = np.arange(1, len(order) + 1, dtype=np.int32)
 
     def renumber(tile: int, values: Array) -> None:
-        look_up(np.append(np.int32(0), ids[starts[tile] : starts[tile + 1]]), values, values)
+        look_up(np.append(np.int32(0), look_up(ids, groups[starts[tile] : starts[tile + 1]])), values, values)
 
-    return Labeling(space.update(labels, renumber)[0], np.append(0, areas[roots]))
+    return Labeling(space.update(labels, renumber)[0], np.append(0, areas[order]))
 
 
 def find_components(space: Space, inside: Field, offsets: Array) -> Labeling:
@@ -232,12 +229,17 @@ def _inherit(labels: Array, areas: Array) -> None:
 
 
 @kernel
-def _collect(parents: Array, first: Array, second: Array, minima: Array, areas: Array) -> None:
-    """Join pairs of pieces, point each piece at its root, and gather minima and areas there."""
+def _collect(groups: Array, first: Array, second: Array, minima: Array, areas: Array) -> int:
+    """Join pairs of pieces, number the groups, and gather each group's minimum and area at its number."""
     for link in range(len(first)):
-        unite(parents, first[link], second[link])
-    for piece in range(len(parents)):
-        root = parents[piece] = parents[parents[piece]]
-        if root != piece:
-            minima[root] = min(minima[root], minima[piece])
-            areas[root] += areas[piece]
+        unite(groups, first[link], second[link])
+    count = 0
+    for piece in range(len(groups)):
+        if groups[piece] == piece:
+            groups[piece], minima[count], areas[count] = count, minima[piece], areas[piece]
+            count += 1
+        else:
+            group = groups[piece] = groups[groups[piece]]
+            minima[group] = min(minima[group], minima[piece])
+            areas[group] += areas[piece]
+    return count

@@ -10,7 +10,7 @@ import numpy as np
 from ..feedback import InputError, stage
 from ..tiles.fields import Field, MappedField, UserField, channel_fields, masked
 from ..tiles.grid import Array, Grid, Spacing, as_array
-from ..tiles.reductions import Range, rescaled, value_range
+from ..tiles.reductions import Range, keep_with_range, rescaled, value_range
 from ..tiles.space import Space
 from .basins import adopt_basins, find_basins
 from .graph import LENGTH, TOTAL, basin_pairs, border_one, find_pass_forest, pass_values
@@ -90,25 +90,22 @@ def build_hierarchy(
 def _hold_relief(space: Space, relief: Any, inside: Field | None) -> tuple[Callable[[], Field], Range, float]:
     """Bring the relief to float32 with NaN outside, safe from later edits of the caller's array."""
     field: Field = UserField(relief, space.grid)
-    if not isinstance(relief, np.ndarray):
-        field = space.keep(field)
-    if inside is not None:
-        field = masked(MappedField(np.asarray, field, dtype=np.result_type(field.dtype, np.float32)), inside)
-        if field.dtype == np.float32:  # so that the mask is applied once
-            kept = space.keep(rescaled(field, 0.0, 1.0))
-            return lambda: kept, value_range(space, kept), 1.0
-    heights = value_range(space, field)
-    if field.dtype == np.float32 and heights.finite:
-        if space.grid.size > _LARGEST_COPY and inside is None and isinstance(relief, np.ndarray):
+    is_array = isinstance(relief, np.ndarray)
+    if is_array and inside is None and field.dtype == np.float32:
+        if space.grid.size <= _LARGEST_COPY:
+            kept, heights = keep_with_range(space, field)
+            if heights.finite:
+                return lambda: kept, heights, 1.0
+        elif (heights := value_range(space, field)).finite:
             return _borrow(space, relief), heights, 1.0
-        kept = space.keep(field)
-        return lambda: kept, heights, 1.0
+    field = field if inside is None else masked(field, inside)
     origin, unit = 0.0, 1.0
     if not np.can_cast(field.dtype, np.float32):  # a power of two as the unit rounds nothing
+        field = field if is_array else space.keep(field)
+        heights = value_range(space, field)
         origin, unit = heights.low, 2.0 ** (math.frexp(heights.span)[1] - 1)
-    kept = space.keep(rescaled(field, origin, unit))
-    low, high = (float(np.float32((value - origin) / unit)) for value in heights[:2])
-    return lambda: kept, Range(low, high, heights.finite), unit
+    kept, heights = keep_with_range(space, rescaled(field, origin, unit))
+    return lambda: kept, heights, unit
 
 
 def _borrow(space: Space, relief: Array) -> Callable[[], Field]:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..feedback import notify
-from ..tiles.fields import Box, Field, box_corner
+from ..tiles.fields import Box, Field
 from ..tiles.grid import Array
 from ..tiles.reductions import look_up
-from ..tiles.runs import distinct
+from ..tiles.runs import Runs, distinct
 from .flooding import flood_basins
 from .graph import pass_pixels
 from .markers import MarkedPixels, markers_within
@@ -33,9 +33,8 @@ class Cut(Field):
         positions, labels = self.patch
         plane = self.extent[1] * self.extent[2]
         near = slice(*np.searchsorted(positions, [box[0].start * plane, box[0].stop * plane]))
-        where = np.array(np.unravel_index(positions[near], self.extent)).T - box_corner(box)
-        inside = np.all((where >= 0) & (where < out.shape), axis=1)
-        out[tuple(where[inside].T)] = labels[near][inside]
+        if near.stop > near.start:
+            Runs(positions[near], np.ones_like(positions[near])).paint(labels[near], self.extent, box, out)
 
     def take(self, positions: Array) -> Array:
         return _patched(self.table[self.basins.take(positions)], positions, self.patch)

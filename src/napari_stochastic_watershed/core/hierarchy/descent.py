@@ -39,7 +39,7 @@ def find_descent(space: Space, relief: Field, offsets: Array) -> Descent:
         window = Window.around(tiles[tile], extent)
         return _point_down(relief.read(window.outer), window, offsets, np.empty(codes.shape[2], np.float32), codes)
 
-    codes, flats = space.update(space.blank(np.uint8), point_down)
+    codes, flats = space.fill(np.uint8, point_down)
     descent = Descent(codes, space.blank(np.uint32), flats)
     pending, first = {tile for tile, count in enumerate(flats) if count}, True
     while pending:  # tiles exchange their distances until none changes at a seam

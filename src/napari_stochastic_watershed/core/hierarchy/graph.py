@@ -48,7 +48,7 @@ def basin_pairs(borders: Array, rows: Array | None = None) -> Array:
 
 def pass_values(borders: Array) -> Array:
     """The relief at each border's pass."""
-    key = (borders[:, HEIGHT] >> 32).astype(np.int32)
+    key = np.right_shift(borders[:, HEIGHT], 32, out=np.empty(len(borders), np.int32), casting="unsafe")
     return (key ^ ((key >> 31) & 0x7FFFFFFF)).view(np.float32).astype(np.float64)
 
 

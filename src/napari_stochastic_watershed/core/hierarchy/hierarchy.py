@@ -105,10 +105,12 @@ class Hierarchy:
         order = row_order(sortable(keys)[:, None])
         weights = take_rows(weights, order)
         weights[: self.contracted] = 0
+        if np.any(weights[1:] < weights[:-1]):  # by rounding
+            np.maximum.accumulate(weights, out=weights)
         return Hierarchy(
             self.partition,
             take_rows(self.forest, order),
-            np.maximum.accumulate(weights, out=weights),
+            weights,
             log_tails=None if log_tails is None else take_rows(keys, order),
             contracted=self.contracted,
         )

@@ -13,6 +13,7 @@ from ..tiles.threads import map_slices
 _BATCH = 1 << 16
 #: Rows are fetched so many turns before they are needed.
 _AHEAD = 32
+_LARGEST = np.iinfo(np.int64).max
 
 
 def sortable(values: Array) -> Array:
@@ -20,7 +21,7 @@ def sortable(values: Array) -> Array:
     bits = (values + 0.0).view(np.int64)  # adding 0 turns -0 into +0
     for start in range(0, len(bits), _BATCH):
         part = bits[start : start + _BATCH]
-        part ^= (part >> 63) & np.iinfo(np.int64).max
+        part ^= (part >> 63) & _LARGEST
     return bits
 
 
@@ -43,24 +44,33 @@ def take_rows(table: Array, rows: Array, columns: int | None = None) -> Array:
     """
     words = kernel_ready(table, table.dtype).view(np.int64).reshape(len(table), math.prod(table.shape[1:]))
     out = np.empty((len(rows), columns or words.shape[1]), np.int64)
-    map_slices(lambda batch: _take(words, np.asarray(rows[batch], np.int64), out[batch]), len(rows), _BATCH)
+    wanted = tuple(range(out.shape[1]))  # the compiler knows a tuple's length
+    map_slices(lambda batch: _take(words, np.asarray(rows[batch], np.int64), wanted, out[batch]), len(rows), _BATCH)
     return out.view(table.dtype).reshape(len(rows), *([out.shape[1]] * (table.ndim - 1)))
 
 
 @kernel
-def _take(table: Array, rows: Array, out: Array) -> None:
+def _take(table: Array, rows: Array, columns: tuple[int, ...], out: Array) -> None:
     base, step = address(table), table.strides[0]
     for i in range(len(rows)):
         prefetch(base + step * rows[min(i + _AHEAD, len(rows) - 1)])
-        for column in range(out.shape[1]):
+        for column in range(len(columns)):
             out[i, column] = table[np.uint64(rows[i]), column]
 
 
 @kernel
 def _pack(table: Array, column: int, index_bits: int, packed: Array) -> None:
-    least = most = table[0, column]
+    """Few gray levels leave the last bits of a key's upper half the same in all rows. Without those, more fit."""
+    first, varying = table[0, column], 0
     for row in range(len(table)):
-        packed[row] = key = table[row, column]
+        packed[row] = table[row, column]
+        varying |= packed[row] ^ first
+    gap = 0
+    while gap < 31 and not varying >> (32 + gap) & 1:
+        gap += 1
+    least, most = _LARGEST, ~_LARGEST
+    for row in range(len(table)):
+        packed[row] = key = packed[row] >> (32 + gap) << 32 | packed[row] & 0xFFFFFFFF
         least, most = min(least, key), max(most, key)
     dropped = 0
     while np.uint64(most - least) >> np.uint64(dropped) >> np.uint64(63 - index_bits):

@@ -122,10 +122,16 @@ def _kruskal(pairs: Array, parents: Array, kept: Array, children: Array) -> int:
             for end in range(2):
                 prefetch(base + 4 * np.int64(pairs[i + _AHEAD, end]))
                 prefetch(base + 4 * np.int64(parents[pairs[i + _AHEAD // 2, end]]))
-        a, b = find_root(parents, pairs[i, 0]), find_root(parents, pairs[i, 1])
+        a, b = first, second = pairs[i, 0], pairs[i, 1]
+        for _ in range(2):  # nearly always enough, and without a branch that could not be predicted
+            a, b = min(a, parents[a]), min(b, parents[b])
+        if (parents[a] < a) | (parents[b] < b):
+            a, b = find_root(parents, a), find_root(parents, b)
+        root = min(a, b)
         if a != b:
             kept[count], children[count, 0], children[count, 1] = i, parents[a], parents[b]
-            parents[max(a, b)], parents[min(a, b)] = min(a, b), len(parents) + count
+            parents[first] = parents[second] = parents[max(a, b)] = root
+            parents[root] = len(parents) + count
             count += 1
     return count
 
@@ -133,8 +139,10 @@ def _kruskal(pairs: Array, parents: Array, kept: Array, children: Array) -> int:
 @kernel
 def _accumulate(children: Array, totals: Array, how: int) -> None:
     """From the basins up: children come before their parent."""
-    first = len(totals) - len(children)
+    first, base = len(totals) - len(children), address(totals)
     for edge in range(len(children)):
+        for side in range(2):
+            prefetch(base + 8 * np.int64(children[min(edge + _AHEAD, len(children) - 1), side]))
         own, left, right = totals[first + edge], totals[children[edge, 0]], totals[children[edge, 1]]
         totals[first + edge] = own + left + right if how == SUM else min(own, left, right)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..feedback import notify
-from ..tiles.fields import Field, MappedField, UserField, channel_fields, masked
+from ..tiles.fields import Field, UserField, channel_fields, masked
 from ..tiles.grid import Array
 from ..tiles.reductions import value_range
 from ..tiles.space import Space
@@ -24,8 +24,7 @@ def image_channels(image: Any, space: Space, channel_axis: int | None, opacity: 
         alpha = channels.pop() if looks_like_opacity(values) else None
     if alpha is None or (extremes := value_range(space, alpha)).low > 0 or extremes.high == 0:
         return channels
-    dtype = np.result_type(channels[0].dtype, np.float32)
-    return [masked(MappedField(np.asarray, channel, dtype=dtype), alpha) for channel in channels]
+    return [masked(channel, alpha) for channel in channels]
 
 
 def _extremes_and_some(values: Array) -> Array:

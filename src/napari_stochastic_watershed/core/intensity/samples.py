@@ -87,10 +87,11 @@ def _window_shape(grid: Grid) -> list[int]:
 
 def _busiest(coarse: CoarseGrid, means: Array, shape: list[int]) -> Box:
     """The box of this shape in which neighboring cells differ most."""
-    activity = sum(np.diff(means, axis=axis, append=means.take([-1], axis)).astype(float) ** 2 for axis in range(3))
-    for axis, (length, cell) in enumerate(zip(shape, coarse.cell, strict=True)):
+    axes = coarse.fine.axes.values()
+    activity = sum(np.diff(means, axis=axis, append=means.take([-1], axis)).astype(float) ** 2 for axis in axes)
+    for axis in axes:
         totals = np.moveaxis(np.insert(np.cumsum(activity, axis), 0, 0, axis), axis, 0)
-        cells = -(-length // cell)
+        cells = -(-shape[axis] // coarse.cell[axis])
         activity = np.moveaxis(totals[cells:] - totals[:-cells], 0, axis)
     corner = np.array(np.unravel_index(np.argmax(activity), np.shape(activity))) * coarse.cell
     corner = np.minimum(corner, np.subtract(coarse.fine.extent, shape))

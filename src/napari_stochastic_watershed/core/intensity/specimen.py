@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from ..filters.dilation import box_maximum
+from ..filters.dilation import over_boxes
 from ..tiles.fields import Box, Field, MappedField
 from ..tiles.grid import Array
 from ..tiles.reductions import value_range
@@ -61,7 +61,7 @@ def _differs(color: Array, *channels: Array) -> Array:
 
 def _off_border(color: Array, *channels: Array) -> Array:
     """A pixel that has the border's value by chance has no neighbors of that value."""
-    return ~box_maximum(~box_maximum(_differs(color, *channels), (1, 1, 1)), (1, 1, 1))
+    return over_boxes(np.minimum, over_boxes(np.maximum, _differs(color, *channels), (1, 1, 1)), (1, 1, 1))
 
 
 def _codes(values: Array) -> list[Array]:
@@ -96,4 +96,6 @@ def _border(values: Array, known: Array) -> Array | None:
 
 
 def _between_ends(inside: Array, axis: int) -> Array:
-    return np.logical_or.accumulate(inside, axis) & np.flip(np.logical_or.accumulate(np.flip(inside, axis), axis), axis)
+    before, after = (own.argmax(axis, keepdims=True) for own in (inside, np.flip(inside, axis)))
+    along: Array = np.indices(inside.shape, sparse=True)[axis]
+    return (along >= before) & (along < inside.shape[axis] - after) & inside.any(axis, keepdims=True)

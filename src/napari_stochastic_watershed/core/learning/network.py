@@ -9,6 +9,7 @@ import numpy as np
 
 from ..feedback import InputError
 from ..tiles.grid import Array
+from .onnx_file import only_for
 
 #: A network's weights and the numbers in this folder never change, so that a stored recipe keeps its labels.
 NetworkName = Literal["outlines-1"]
@@ -95,7 +96,7 @@ class Network(NamedTuple):
         _, height, width = plane.shape
         padded = np.pad(plane, [(0, 0), (0, -height % ALIGNMENT), (0, -width % ALIGNMENT)], "symmetric")
         with _loading:
-            session = _session(self.name, self.changes)
+            session = _session(self.name, self.changes, output)
         ((result,),) = session.run([output], {"image": padded[None], "flags": self.flags})
         step = padded.shape[1] // result.shape[1]
         return result[:, : -(-height // step), : -(-width // step)]
@@ -108,8 +109,8 @@ def network_file(name: NetworkName) -> bytes:
     return (files(__package__) / "networks" / f"{name}.onnx").read_bytes()
 
 
-@lru_cache(4)  # teaching compares the shipped network with up to three of its own
-def _session(name: NetworkName, changes: Changes | None) -> Any:
+@lru_cache(8)  # two outputs each: teaching compares the shipped network with up to three of its own
+def _session(name: NetworkName, changes: Changes | None, output: str) -> Any:
     try:
         import onnxruntime
     except ImportError as error:
@@ -120,5 +121,6 @@ def _session(name: NetworkName, changes: Changes | None) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # patches run side by side
-    weights = network_file(name) if changes is None else changes.applied_to(name)
+    options.log_severity_level = 3  # errors; it would warn of the weights that pruning leaves unused
+    weights = only_for(network_file(name) if changes is None else changes.applied_to(name), output)
     return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])

@@ -108,4 +108,4 @@ def _in_patches(space: Space, channels: Sequence[Field], network: Network, axis:
             for name, logits in zip(_LOGITS.names or (), maps, strict=True):
                 result[name] = np.rint(logits[rows, columns] * _STEPS).clip(-32767, 32767)
 
-    return patches.update(patches.blank(_LOGITS), fill)[0]
+    return patches.fill(_LOGITS, fill)[0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..filters.dilation import box_maximum
+from ..filters.dilation import over_boxes
 from ..filters.gaussian import smooth_field
 from ..filters.resampling import resized
 from ..intensity.specimen import lattice
@@ -33,8 +33,8 @@ def without_glow(space: Space, logits: Field, image: Field, size: float) -> Fiel
     reach = tuple(max(1, round(_REACH * size / step)) for step in space.grid.steps)
 
     def share(values: Array) -> Array:
-        floor = -box_maximum(-values, reach)
-        return (values - floor) / np.maximum(box_maximum(values, reach) - floor, 1e-6)
+        floor = over_boxes(np.minimum, values, reach)
+        return (values - floor) / np.maximum(over_boxes(np.maximum, values, reach) - floor, 1e-6)
 
     shares = space.compute(share, smoothed, dtype=np.float32, halo=reach)
     sampled, inside = lattice(space, [shares, logits])

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ..context import Context
-from ..filters.dilation import box_maximum
+from ..filters.dilation import over_boxes
 from ..filters.resampling import cubic, resized
 from ..filters.small_parts import flip_small_parts
 from ..learning.prediction import Prediction
@@ -65,7 +65,7 @@ class Predicted(Relief):
         reach = tuple(round(_PEAK_REACH * size / step) for step in prediction.space.grid.steps)
 
         def lift(logits: Array) -> Array:
-            lack = (_SURE - box_maximum(logits, reach)).clip(0)
+            lack = (_SURE - over_boxes(np.maximum, logits, reach)).clip(0)
             return logits + np.minimum(lack, gain + _PENALTY * (gain - lack))
 
         return prediction.space.compute(lift, prediction.foreground, dtype=np.float32, halo=reach)

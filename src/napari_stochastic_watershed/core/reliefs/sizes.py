@@ -8,7 +8,7 @@ from ..hierarchy.hierarchy import Hierarchy
 from ..intensity.samples import Sample
 from ..steps.extinction import Extinction
 from ..tiles.fields import ArrayField, Field
-from ..tiles.reductions import value_range
+from ..tiles.reductions import keep_with_range
 from ..tiles.space import Space
 
 #: In pixels: depths are measured to the centers of the pixels outside, which lie about this far beyond the outline.
@@ -26,8 +26,8 @@ def thickness(sample: Sample) -> float | None:
 
 
 def by_dynamics(space: Space, relief: Field) -> Hierarchy:
-    kept = space.keep(relief)
-    partition = find_partition(space, lambda: kept, value_range(space, kept), 1)
+    kept, heights = keep_with_range(space, relief)
+    partition = find_partition(space, lambda: kept, heights, 1)
     return link_partition(partition, "pass").reevaluate(Extinction())
 
 

@@ -15,8 +15,8 @@ from ..settings import Amount, Auto, Count, Positive, setting
 from ..sources import as_source
 from ..tiles.fields import Field, MappedField
 from ..tiles.grid import Array, as_array
-from ..tiles.reductions import label_sums, rescaled, value_range
-from ..tiles.threads import map_threads, split
+from ..tiles.reductions import label_sums, look_up, rescaled, value_range
+from ..tiles.threads import map_slices
 from .chain import Step
 from .contour_levels import clutter_level
 from .probability import binomial_log_tails, from_log_tails, poisson_log_tails
@@ -95,38 +95,37 @@ class Germs(Step):
         )
 
     def apply(self, hierarchy: Hierarchy, context: Context) -> Hierarchy:
-        shares = self._shares(hierarchy, context)
-        expected = None
+        (sizes, total), partition = self._sizes(hierarchy, context), hierarchy.partition
+        expected = levels = None
         if self.object_size is not None:
-            grid = hierarchy.partition.grid
-            expected = hierarchy.partition.areas.sum() * grid.pixel_size / grid.ball_size(float(self.object_size))
+            grid = partition.grid
+            expected = partition.areas.sum() * grid.pixel_size / grid.ball_size(float(self.object_size))
         if self.measure != "area":
             levels = self._levels(hierarchy)
             if self.contrast is not None and expected is not None:
-                partition = hierarchy.partition
                 top = hierarchy.weights[-1] if self.measure == "volume" else partition.heights.span * partition.unit
                 levels = levels * top / float(self.contrast)
             elif expected is not None:
                 levels = levels / _typical(hierarchy, levels, expected)
-            with np.errstate(over="ignore"):
-                shares *= np.minimum(levels**self.gamma, 1e200)
-
-        def tails_of(batch: slice) -> Array:
-            if expected is None:
-                return binomial_log_tails(shares[batch, 0], shares[batch, 1], float(self.count or DEFAULT_COUNT))
-            return poisson_log_tails(expected * shares[batch, 0], expected * shares[batch, 1])
-
-        weights, log_tails = np.empty((2, len(shares)))
+        children = hierarchy.tree.children
+        weights, log_tails = np.empty((2, len(children)))
 
         def fill(batch: slice) -> None:
-            log_tails[batch] = tails_of(batch)
+            shares = look_up(sizes, children[batch].T.copy()) / total
+            if levels is not None:
+                with np.errstate(over="ignore"):
+                    shares *= np.minimum(levels[batch].T ** self.gamma, 1e200)
+            if expected is None:
+                log_tails[batch] = binomial_log_tails(shares[0], shares[1], float(self.count or DEFAULT_COUNT))
+            else:
+                log_tails[batch] = poisson_log_tails(expected * shares[0], expected * shares[1])
             weights[batch] = from_log_tails(log_tails[batch])
 
-        map_threads(fill, split(len(shares), len(shares) // _BATCH + 1))
+        map_slices(fill, len(children), _BATCH)
         return hierarchy.reweighted(weights, log_tails)
 
-    def _shares(self, hierarchy: Hierarchy, context: Context) -> Array:
-        """(m, 2): the part of all germs that falls, or fits, in each side of each edge."""
+    def _sizes(self, hierarchy: Hierarchy, context: Context) -> tuple[Array, float]:
+        """The room where germs fall, or fit: in each node, and in the whole image."""
         partition, tree = hierarchy.partition, hierarchy.tree
         density = None if self.prior is None else self._density(hierarchy, self.prior.field(context))
         sizes = partition.areas if density is None else partition.sums(density)
@@ -138,9 +137,7 @@ class Germs(Step):
             chords = ball_chords(grid, self.radius) if self.radius else footprint_chords(grid, np.array(self.footprint))
             fits = Ancestors(tree).under_footprint(partition.labels, chords)
             sizes = label_sums(partition.space, fits, tree.size, density)[:-1]
-        shares = tree.sides(tree.areas if sizes is partition.areas else tree.accumulate(sizes))
-        shares /= total
-        return shares
+        return tree.areas if sizes is partition.areas else tree.accumulate(sizes), total
 
     def _density(self, hierarchy: Hierarchy, prior: Field) -> Field:
         partition = hierarchy.partition

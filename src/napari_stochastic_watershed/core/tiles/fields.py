@@ -184,11 +184,11 @@ def within(positions: Array, box: Box, extent: Triple) -> tuple[Array, ...]:
     return tuple(at - side.start for at, side in zip(np.unravel_index(positions, extent), box, strict=True))
 
 
-def masked(relief: Field, inside: Field) -> Field:
-    """The relief with NaN outside the mask."""
-    outside = np.float32("nan")
+def masked(field: Field, inside: Field) -> Field:
+    """With NaN outside the mask, in a floating type that holds all values."""
+    dtype = np.result_type(field.dtype, np.float32)
     return MappedField(
-        lambda values, mask: np.where(abs(mask) > 0, values, outside), relief, inside, dtype=relief.dtype
+        lambda values, mask: np.where(abs(mask) > 0, values, dtype.type("nan")), field, inside, dtype=dtype
     )
 
 

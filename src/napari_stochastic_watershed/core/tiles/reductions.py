@@ -41,7 +41,24 @@ class Range(NamedTuple):
 
 def value_range(space: Space, *fields: Field) -> Range:
     """The range over all the fields together."""
-    parts = [part for field in fields for part in space.gather(_tile_range, field)]
+    return _joined([part for field in fields for part in space.gather(_tile_range, field)])
+
+
+def keep_with_range(space: Space, field: Field) -> tuple[Field, Range]:
+    """`space.keep` and `value_range` in one pass."""
+    if field.stored:
+        return field, value_range(space, field)
+    tiles = space.tiles
+
+    def keep(tile: int, out: Array) -> Range:
+        field.read_into(tiles[tile], out)
+        return _tile_range(out)
+
+    kept, parts = space.fill(field.dtype, keep)
+    return kept, _joined(parts)
+
+
+def _joined(parts: list[Range]) -> Range:
     low, high = min(part.low for part in parts), max(part.high for part in parts)
     return Range(*((low, high) if low <= high else (0.0, 0.0)), all(part.finite for part in parts))
 
@@ -113,7 +130,7 @@ def _add(labels: Array, values: Array, one: float, sums: Array, present: Array) 
 
 
 def label_minima(space: Space, labels: Field, count: int, values: Field) -> Array:
-    """For each label 0..count, the least value of a float32 field; infinite where there is none."""
+    """For each label 1..count, the least value of a float32 field; infinite for 0, and where there is none."""
 
     def tile_minima(ids: Array, heights: Array) -> tuple[Array, Array]:
         minima = np.full(count + 1, np.inf, np.float32)
@@ -131,5 +148,6 @@ def label_minima(space: Space, labels: Field, count: int, values: Field) -> Arra
 def _lower(labels: Array, values: Array, minima: Array) -> None:
     """`np.fmin.at`, without the GIL."""
     for i in range(len(labels)):
-        least = minima[labels[i]]
-        minima[labels[i]] = values[i] if values[i] < least else least
+        if labels[i]:  # on a wide background, each step would wait for the last
+            least = minima[labels[i]]
+            minima[labels[i]] = values[i] if values[i] < least else least

@@ -154,14 +154,15 @@ def covariances(means: Sequence[Array], ndim: int) -> Array:
 def _paint(starts: Array, lengths: Array, labels: Array, extent: Triple, corner: Triple, out: Array) -> None:
     """Clip each run to the box at `corner`, and write its label."""
     depth, height, width = out.shape
-    plane = extent[1] * extent[2]
+    plane, row_start, z, y = extent[1] * extent[2], 0, 0, 0
     for run in range(len(starts)):
-        if corner[0] * plane <= starts[run] < (corner[0] + depth) * plane:
-            z, rest = divmod(starts[run], plane)
-            y, x = divmod(rest, extent[2])
-            if corner[1] <= y < corner[1] + height:
-                for at in range(max(x - corner[2], 0), min(x + lengths[run] - corner[2], width)):
-                    out[z - corner[0], y - corner[1], at] = labels[run]
+        if not 0 <= starts[run] - row_start < extent[2]:  # dividing is slow, and runs mostly come row by row
+            row = starts[run] // extent[2]
+            row_start, z, y = row * extent[2], starts[run] // plane, row % extent[1]
+        if corner[0] <= z < corner[0] + depth and corner[1] <= y < corner[1] + height:
+            x = starts[run] - row_start - corner[2]
+            for at in range(max(x, 0), min(x + lengths[run], width)):
+                out[z - corner[0], y - corner[1], at] = labels[run]
 
 
 @kernel

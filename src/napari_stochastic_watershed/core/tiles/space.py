@@ -21,7 +21,7 @@ from .threads import map_threads, split, thread_count
 Result = TypeVar("Result")
 
 _SMALLEST_SLAB = 1 << 16
-_USUAL_SLAB = 1 << 21
+_USUAL_SLAB = 1 << 20
 _LARGEST_SLAB = 1 << 30  # kernels index a tile with int32
 _USUAL_THICKNESS = 32  # thinner slabs are mostly halo
 
@@ -105,6 +105,10 @@ class Space:
 
         return field, self.map(edit, tiles)
 
+    def fill(self, dtype: DTypeLike, task: Callable[[int, Array], Result]) -> tuple[Field, list[Result]]:
+        """`update` for a new field, of which the task writes every value."""
+        return self.update(self.blank(dtype) if self.in_blocks else ArrayField(np.empty(self.grid.extent, dtype)), task)
+
     def compute(
         self, function: Callable[..., Array], *fields: Field, dtype: DTypeLike, halo: Triple = (0, 0, 0)
     ) -> Field:
@@ -116,7 +120,7 @@ class Space:
         if field.stored:
             return field
         tiles = self.tiles
-        return self.update(self.blank(field.dtype), lambda tile, out: field.read_into(tiles[tile], out))[0]
+        return self.fill(field.dtype, lambda tile, out: field.read_into(tiles[tile], out))[0]
 
     def gather(self, function: Callable[..., Result], *fields: Field) -> list[Result]:
         """Apply a function to the arrays of each tile."""
