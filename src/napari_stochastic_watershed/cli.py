@@ -241,6 +241,8 @@ def _recipe(preset: str | None, path: Path | None, channel: str | None, fast: bo
 
     if (preset is None) == (path is None):
         raise InputError(f"Give either --recipe FILE or --preset NAME, where NAME is one of {', '.join(PRESETS)}.")
+    if fast and path is not None:
+        raise InputError("--fast chooses between a preset's two forms, and a recipe has its own. Leave it out.")
     recipe = Recipe.preset(str(preset), fast=fast) if path is None else Recipe.load(path)
     if not isinstance(recipe, Recipe):
         raise InputError(f"{path} is a recipe for color classes. Give it to the `colors` command.")

@@ -1,9 +1,11 @@
 """The network in NumPy, against onnxruntime and against differences."""
 
 import numpy as np
+import onnxruntime
 import pytest
 
-from napari_stochastic_watershed.core.learning.network import SUBJECTS, Network
+from napari_stochastic_watershed.core.learning.network import SUBJECTS, Network, network_file
+from napari_stochastic_watershed.core.learning.onnx_file import only_for
 from napari_stochastic_watershed.core.learning.teaching.backpropagation import Pass
 from napari_stochastic_watershed.core.learning.teaching.layers import layers_of
 from napari_stochastic_watershed.core.learning.teaching.weights import Weights
@@ -40,3 +42,12 @@ def test_each_layers_gradient_is_the_slope_of_the_outputs():
         step, length = np.zeros_like(gradient), np.linalg.norm(slopes)
         LAYERS.split(step)[name][...] = 1e-3 * slopes / length
         assert (total(LAYERS.vector + step) - total(LAYERS.vector - step)) / 2e-3 == pytest.approx(length, rel=0.05)
+
+
+@pytest.mark.parametrize("output", ["maps", "sizes"])
+def test_the_pruned_network_answers_as_the_whole_file_does(output):
+    network, file = Network("outlines-1", SUBJECTS["nuclei"], False), network_file("outlines-1")
+    plane = np.random.default_rng(0).random((1, 48, 64), np.float32)
+    ((whole,),) = onnxruntime.InferenceSession(file).run([output], {"image": plane[None], "flags": network.flags})
+    np.testing.assert_allclose(network.run(plane, output), whole, atol=1e-5)
+    assert [own.name for own in onnxruntime.InferenceSession(only_for(file, output)).get_outputs()] == [output]

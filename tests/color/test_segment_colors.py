@@ -15,6 +15,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import KMeans
 from sklearn.metrics import confusion_matrix
 
+from napari_stochastic_watershed import ColorRecipe, Markers, Pipeline
 from napari_stochastic_watershed.core.color import color_memory, segment_colors
 from napari_stochastic_watershed.core.feedback import InputError, Notice, TooLargeError, collecting_notices, watching
 from napari_stochastic_watershed.core.tiles.threads import using_threads
@@ -269,6 +270,26 @@ def test_a_marker_on_a_new_color_adds_its_class_everywhere():
     markers = np.zeros(TRUTH.shape, int)
     markers.flat[distance_transform_edt(TRUTH == 2).argmax()] = 3
     assert np.mean(labels_of(CLEAN, 2, markers=markers) != np.array([0, 1, 3, 2])[TRUTH]) < 0.01
+
+
+@pytest.mark.parametrize("image", [paint(blobs(3), noise=25), textured(blobs(3))], ids=["noise", "texture"])
+def test_markers_that_come_and_go_give_what_a_fresh_run_does(image):
+    pipeline, recipe = Pipeline(image, channel_axis=-1), ColorRecipe(classes=2, markers={"kind": "input", "name": "m"})
+    points = np.argwhere(blobs(3) == 2)[::400][:3]
+    for labels, changes in [
+        ([], {}),
+        ([1], {}),
+        ([1, 3], {}),
+        ([1, 3, 2], {}),
+        ([3], {}),
+        ([], {}),
+        ([2], {"sigma": 3}),
+    ]:
+        pipeline.inputs["m"] = markers = Markers(points[: len(labels)], labels)
+        reused = pipeline.segment(recipe.replace(**changes))
+        fresh = segment_colors(image, 2, markers=markers, **changes)
+        assert np.array_equal(reused.labels, fresh.labels)
+        assert np.array_equal(reused.seeds, fresh.seeds)
 
 
 def test_boolean_markers_give_a_class_for_each_patch():

@@ -165,3 +165,9 @@ def test_row_order_is_a_stable_lexicographic_sort(rows):
 def test_bad_input_is_explained(options, message):
     with pytest.raises(sw.InputError, match=message):
         sw.build_hierarchy(**{"relief": np.zeros((4, 4)), **options})
+
+
+@given(st.lists(st.tuples(st.integers(-8, 7), st.integers(0, 2**32 - 1)), min_size=1), st.integers(32, 60))
+def test_row_order_where_the_middle_bits_of_all_keys_agree(halves, shift):
+    keys = [(high << shift) + low for high, low in halves]
+    assert row_order(np.array(keys)[:, None]).tolist() == sorted(range(len(keys)), key=keys.__getitem__)

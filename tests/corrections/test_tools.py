@@ -297,3 +297,16 @@ def test_every_tool_on_an_empty_result():
     for corrections in correct(scene, "new", [(30, 30)]), detect(scene, [(30, 30)]), scribble(scene, [(30, 30)], [1]):
         assert shown(scene, corrections).labels()[30, 30] > 0
     assert next_doubt(scene) is None
+
+
+def test_among_very_many_basins_a_new_object_has_a_small_number_of_its_own_at_every_level():
+    corrector = Corrector(Pipeline(np.random.default_rng(0).random((640, 640))))
+    recipe = Recipe(relief=BrightMembranes(sigma=0), object_size=20, level=Regions(count=900))
+    scene = corrector.show(recipe)
+    assert scene.hierarchy.max_regions > 2**16
+    corrections = correct(scene, "split", np.argwhere(scene.labels() == 1)[[0, -1]])
+    coarse = corrector.show(recipe, corrections).labels()
+    (label,) = np.setdiff1d(coarse, scene.labels())
+    assert label < 2**16
+    finest = corrector.show(recipe.replace(level=Regions(count=10**6)), corrections).labels()
+    assert np.all(coarse[finest == label] == label)

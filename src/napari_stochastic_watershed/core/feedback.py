@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from typing import Any, TypeVar
 
 
 class InputError(ValueError):
@@ -30,6 +31,7 @@ def describe(error: BaseException) -> str:
 
 
 Progress = Callable[[str, float], None]
+Value = TypeVar("Value")
 
 _notices: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
@@ -46,35 +48,30 @@ def notify(message: str) -> None:
 
 
 @contextmanager
-def collecting_notices() -> Iterator[list[str]]:
+def set_to(variable: ContextVar[Any], value: Value) -> Iterator[Value]:
+    token = variable.set(value)
+    try:
+        yield value
+    finally:
+        variable.reset(token)
+
+
+def collecting_notices() -> AbstractContextManager[list[str]]:
     """Gather this thread's notices in a list; unlike `warnings.catch_warnings`, it is safe among threads."""
-    collected: list[str] = []
-    token = _notices.set(collected)
-    try:
-        yield collected
-    finally:
-        _notices.reset(token)
+    return set_to(_notices, list[str]())
 
 
-@contextmanager
-def watching(progress: Progress) -> Iterator[None]:
+def watching(progress: Progress) -> AbstractContextManager[Progress]:
     """Call `progress(stage, fraction of that stage)` as this thread's work advances. It may raise to cancel."""
-    token = _progress.set(progress)
-    try:
-        yield
-    finally:
-        _progress.reset(token)
+    return set_to(_progress, progress)
 
 
 @contextmanager
 def stage(name: str) -> Iterator[None]:
     """Name the work inside for progress reports; also usable as a decorator."""
-    token = _stage.set(name)
-    try:
+    with set_to(_stage, name):
         report(0.0)
         yield
-    finally:
-        _stage.reset(token)
 
 
 def report(fraction: float) -> None:

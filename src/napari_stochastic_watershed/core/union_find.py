@@ -24,6 +24,17 @@ def find_root(parents: Array, node: Integer) -> Integer:
 
 
 @inline
+def find_roots(parents: Array, first: Integer, second: Integer) -> tuple[Integer, Integer]:
+    """For pairs in no order. Two steps nearly always do, and take no branch that could not be predicted."""
+    a, b = first, second
+    for _ in range(2):
+        a, b = min(a, parents[a]), min(b, parents[b])
+    if (parents[a] < a) | (parents[b] < b):
+        return find_root(parents, a), find_root(parents, b)
+    return a, b
+
+
+@inline
 def unite(parents: Array, a: Integer, b: Integer) -> None:
     """Hang the later root below the earlier. Roots must hold their own index."""
     first, second = find_root(parents, a), find_root(parents, b)

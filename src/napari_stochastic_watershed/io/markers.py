@@ -56,10 +56,8 @@ def read_markers(path: Path | str, image: Image) -> "Points | LabelImage":
         raise InputError(f"{path.name} is a JPEG, which blurs labels. Save the markers as TIFF or PNG.")
     stored = open_stored(path, labels=True)
     shape = tuple(stored.data.shape)
-    own, wanted = (
-        "".join(axis for axis, length in zip(stored.axes, shape, strict=True) if length > 1),
-        image.labels_axes,
-    )
+    own = "".join(axis for axis, length in zip(stored.axes, shape, strict=True) if length > 1)
+    wanted = image.labels_axes
     if own.startswith("t") and set(own) == {axis for axis in wanted if image.length(axis) > 1}:
         wanted = "t" + wanted.replace("t", "")  # As we write labels.
     lengths = list(map(image.length, wanted))

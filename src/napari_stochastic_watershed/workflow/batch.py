@@ -186,10 +186,8 @@ class Batch:
         return Series(image, recipe, inputs=inputs, by_plane=self.reading.by_plane, blocks=self.blocks)
 
     def _summary(self, source: ImageFiles, destination: Destination, number: int, **facts: Any) -> Summary:
-        reading, sources = (
-            replace(self.reading, series=self.reading.series or number),
-            [str(own.absolute()) for own in source.files],
-        )
+        reading = replace(self.reading, series=self.reading.series or number)
+        sources = [str(own.absolute()) for own in source.files]
         return Summary(
             image=destination.name, file=source.name.name, sources=tuple(sources), reading=asdict(reading), **facts
         )

@@ -97,10 +97,8 @@ def _dots(title: str, images: Sequence[Summary], name: str, odd: set[str]) -> st
 def _histogram(title: str, counts: Counter[int]) -> str:
     low, count, top, bars = min(counts), max(counts) - min(counts) + 1, max(counts.values()), []
     for number, objects in counts.items():
-        (left, y), (right, ground) = (
-            _place((number - low) / count, objects / top),
-            _place((number - low + 0.9) / count, 0),
-        )
+        left, y = _place((number - low) / count, objects / top)
+        right, ground = _place((number - low + 0.9) / count, 0)
         bars.append(f'<rect x="{left:.1f}" y="{y:.1f}" width="{right - left:.1f}" height="{ground - y:.1f}"/>')
     ticks = [
         (share, f"{2 ** ((low + share * count) / BINS_PER_OCTAVE):.3g}") for share in np.linspace(0, 1, 5).tolist()

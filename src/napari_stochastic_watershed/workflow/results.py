@@ -39,11 +39,9 @@ class Results:
         self, series: Callable[[], Series], recipe: Any, *, overwrite: bool, inputs: set[object]
     ) -> int | None:
         """Write what is missing, and count the objects; None if nothing was."""
-        destination, provenance, rules = (
-            self.destination,
-            self.summary.provenance,
-            {"overwrite": overwrite, "inputs": inputs},
-        )
+        destination = self.destination
+        provenance = self.summary.provenance
+        rules = {"overwrite": overwrite, "inputs": inputs}
         missing = destination.to_write(list(self.kinds(recipe)), provenance, overwrite=overwrite, inputs=inputs)
         stored = None if "labels" in missing else read_provenance(destination["labels"])
         known = read_summary(destination.folder, destination.name)
@@ -61,10 +59,8 @@ class Results:
         destination = self.destination
         work.save(destination["work"])
         extras = ["table", *(kind for kind in ("overlay", "strength") if destination[kind].exists())]
-        own, provenance = (
-            replace(self, extras=extras),
-            self.summary.provenance.removesuffix(AFTER_CORRECTIONS) + AFTER_CORRECTIONS,
-        )
+        own = replace(self, extras=extras)
+        provenance = self.summary.provenance.removesuffix(AFTER_CORRECTIONS) + AFTER_CORRECTIONS
         own._write(series, list(own.kinds(series.recipe)), provenance, partial(self.summary.forget, destination.folder))
 
     def _write(self, series: Series, endings: list[str], provenance: str, before_replacing: Callable[[], None]) -> int:

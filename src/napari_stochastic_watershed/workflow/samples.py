@@ -58,10 +58,8 @@ def cultured_cells() -> Image:
 
     random, shape, spacing = np.random.default_rng(2), (512, 512), (0.32, 0.32)
     centers = _centers(random, np.multiply(shape, spacing), gap=17.0, count=42, clumped=0.7)
-    places, bends = (
-        np.moveaxis(np.indices(shape), 0, -1) * spacing,
-        np.stack([_texture(random, shape, 16.0) for _ in shape], -1),
-    )
+    places = np.moveaxis(np.indices(shape), 0, -1) * spacing
+    bends = np.stack([_texture(random, shape, 16.0) for _ in shape], -1)
     (near, further), (cell, _) = (own.transpose(2, 0, 1) for own in KDTree(centers).query(places + 1.6 * bends, k=2))
     body = (near < 11.5) * (1 - 0.4 * (near / 11.5) ** 2) * (1 - 0.45 * np.exp(-((further - near) ** 2)))
     actin = body * random.uniform(0.5, 0.9, len(centers))[cell] * (1 + 0.12 * _texture(random, shape, 2.0))

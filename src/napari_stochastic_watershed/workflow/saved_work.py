@@ -146,10 +146,8 @@ class SavedWork:
 
         Without `frames` nothing is computed, and it holds no labels.
         """
-        saved, varying = (
-            dict[int, FrameWork](),
-            {name: own for name, own in series.inputs.items() if getattr(own, "varies", callable(own))},
-        )
+        saved = dict[int, FrameWork]()
+        varying = {name: own for name, own in series.inputs.items() if getattr(own, "varies", callable(own))}
         saved |= {number: FrameWork(own) for number, own in dict(series.corrections).items() if len(own)}
         for number in () if frames is None else sorted({*frames, *shown, *saved}):
             scene = series.scene(number, keep=False)

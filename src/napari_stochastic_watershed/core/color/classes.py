@@ -12,7 +12,7 @@ from ..tiles.fields import Box, Field, MappedField, UserField, whole
 from ..tiles.grid import Array
 from ..tiles.lazy import LazyArray
 from .result import ColorSegmentation
-from .segment import segment_colors
+from .segment import ColorImage
 from .settings import ColorSettings
 
 
@@ -35,16 +35,13 @@ class ColorClasses(ColorSettings):
         return ColorClasses(**{name: getattr(self, name) for name in ColorClasses.model_fields})
 
     def classify(self, context: Context) -> ColorSegmentation:
+        def read() -> ColorImage:
+            mask = self.mask and self.mask.field(context)
+            return ColorImage(_Channels(context), 0, context.grid.spacing, mask, has_alpha=False)
+
         def compute() -> ColorSegmentation:
-            return segment_colors(
-                _Channels(context),
-                channel_axis=0,
-                has_alpha=False,
-                spacing=context.grid.spacing,
-                mask=self.mask and self.mask.field(context),
-                markers=self.markers and self.markers.as_markers(context),
-                **self.model_dump(include=set(ColorSettings.model_fields)),
-            )
+            image = read() if self.markers is None else context.cache.get("color images", (self.mask,), read)
+            return image.segment(self, self.markers and self.markers.as_markers(context))
 
         return context.cache.get("sources", (self.classes_only(),), compute, keep=KEPT_SOURCES)
 

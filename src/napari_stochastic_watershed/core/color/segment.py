@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -82,40 +82,78 @@ def segment_colors(
     asked = ColorSettings(
         classes=classes, method=method, space=space, marker_mode=marker_mode, alpha=alpha, sigma=sigma
     )
-    count = None if asked.classes == "auto" else asked.classes
-    fixed_alpha = None if asked.alpha == "adaptive" else asked.alpha
-    width = None if asked.sigma == "auto" else asked.sigma
-    replace = marker_mode == "replace"
-    if replace and markers is None:
-        raise InputError('marker_mode is "replace", but there are no markers. Give markers, or leave marker_mode out.')
+    return ColorImage(image, channel_axis, spacing, mask, has_alpha).segment(asked, markers)
 
-    image = as_array(image)
-    channel_axis = _channel_axis(image.shape, channel_axis)
-    grid = Grid.of(spatial_shape(image.shape, channel_axis), spacing)
-    mask = None if mask is None else UserField.checked(mask, grid, "mask")
-    require_memory(color_memory(image.shape, image.dtype, channel_axis=channel_axis), "Color segmentation", _WAY_ON)
-    if grid.size >= 1 << 31:
-        raise TooLargeError(f"The image has {grid.size:,} pixels, and color segmentation takes 2³¹ − 1. {_WAY_ON}")
 
-    with stage("Reading colors"):
-        colors = flat_colors(np.asarray(image), channel_axis)
-        colors, alpha_channel = split_alpha(colors, has_alpha, channels_last=channel_axis in (-1, len(image.shape) - 1))
-        inside = usable_pixels(colors, mask and mask.read(whole(grid.extent)), alpha_channel)
-        if inside is not None and not inside.any():
+class _Seeded(NamedTuple):
+    planes: Planes
+    seeding: Seeding
+    #: All that they depend on: the settings, and the marked pixels of further classes.
+    settings: tuple[Any, ...]
+    further: bytes
+
+
+class ColorImage:
+    """An image's colors, read once. While markers come and go, its seeds stay, unless a marker adds a class."""
+
+    def __init__(
+        self, image: Any, channel_axis: int | None, spacing: Spacing, mask: Any, has_alpha: bool | None
+    ) -> None:
+        image = as_array(image)
+        axis = _channel_axis(image.shape, channel_axis)
+        self.grid = grid = Grid.of(spatial_shape(image.shape, axis), spacing)
+        mask = None if mask is None else UserField.checked(mask, grid, "mask")
+        require_memory(color_memory(image.shape, image.dtype, channel_axis=axis), "Color segmentation", _WAY_ON)
+        if grid.size >= 1 << 31:
+            raise TooLargeError(f"The image has {grid.size:,} pixels, and color segmentation takes 2³¹ − 1. {_WAY_ON}")
+        with stage("Reading colors"):
+            colors = flat_colors(np.asarray(image), axis)
+            self.colors, opacity = split_alpha(colors, has_alpha, channels_last=axis in (-1, len(image.shape) - 1))
+            self.inside = usable_pixels(self.colors, mask and mask.read(whole(grid.extent)), opacity)
+        self._last: _Seeded | None = None
+
+    def segment(self, asked: ColorSettings, markers: Any) -> ColorSegmentation:
+        replace = asked.marker_mode == "replace"
+        if replace and markers is None:
+            raise InputError(
+                'marker_mode is "replace", but there are no markers. Give markers, or leave marker_mode out.'
+            )
+        if self.inside is not None and not self.inside.any():
             notify("No pixel was labeled: the mask is empty, or the image holds only NaN.")
-            return _empty(grid, len(colors), inside)
-        planes = make_planes(colors, grid, inside, space, robust=method == "robust")
-        marks = None if markers is None else _read_markers(markers, planes, required=replace)
+            return _empty(self.grid, len(self.colors), self.inside)
+        marks = None if markers is None else _read_markers(markers, self.grid, self.inside, required=replace)
+        self._last = seeded = self._seeded(asked, None if replace else marks)
+        found, wanted = seeded.seeding.classes, 2 if asked.classes == "auto" else asked.classes
+        if not replace and found < wanted:
+            lack = (
+                "the image has no more colors" if asked.method == "robust" else "the concordance map has no more maxima"
+            )
+            notify(f"Found only {found} of {wanted} classes: {lack}.")
+        alpha = None if asked.alpha == "adaptive" else asked.alpha
+        return _grow_classes(self.colors, seeded.planes, seeded.seeding, alpha, marks, replace=replace)
 
-    if method == "paper":
-        assert count is not None
-        seeding = seed_as_printed(planes, count, width)
-    else:
-        seeding = seed_robustly(planes, count, width, None if replace else marks)
-    if not replace and seeding.classes < (count or 2):
-        reason = "the image has no more colors" if method == "robust" else "the concordance map has no more maxima"
-        notify(f"Found only {seeding.classes} of {count or 2} classes: {reason}.")
-    return _grow_classes(colors, planes, seeding, fixed_alpha, marks, replace=replace)
+    def _seeded(self, asked: ColorSettings, marks: Array | None) -> _Seeded:
+        settings = asked.classes, asked.space, asked.method, asked.sigma
+        if (last := self._last) and (settings, _further(marks, last.seeding)) == (last.settings, last.further):
+            return last
+        self._last = last = None  # freed before the next are made
+        count = None if asked.classes == "auto" else asked.classes
+        sigma = None if asked.sigma == "auto" else asked.sigma
+        with stage("Reading colors"):
+            planes = make_planes(self.colors, self.grid, self.inside, asked.space, robust=asked.method == "robust")
+        if asked.method == "paper":
+            assert count is not None
+            seeding = seed_as_printed(planes, count, sigma)
+        else:
+            seeding = seed_robustly(planes, count, sigma, marks)
+        return _Seeded(planes, seeding, settings, _further(marks, seeding))
+
+
+def _further(marks: Array | None, seeding: Seeding) -> bytes:
+    if marks is None:
+        return b""
+    positions = np.flatnonzero(marks > seeding.classes)
+    return positions.tobytes() + marks.take(positions).tobytes()
 
 
 def color_memory(shape: Sequence[int], dtype: Any = np.uint8, *, channel_axis: int | None = -1) -> int:
@@ -139,10 +177,9 @@ def _channel_axis(shape: Sequence[int], channel_axis: int | None) -> int | None:
     return channel_axis
 
 
-def _read_markers(markers: Any, planes: Planes, *, required: bool) -> Array | None:
+def _read_markers(markers: Any, grid: Grid, inside: Array | None, *, required: bool) -> Array | None:
     """The markers within the mask, as int32 in the grid's extent; None if there are none."""
-    grid = planes.grid
-    inside = (np.ones(grid.size, bool) if planes.inside is None else planes.inside).reshape(grid.extent)
+    inside = (np.ones(grid.size, bool) if inside is None else inside).reshape(grid.extent)
     positions, labels, _ = markers_within(markers, Space(grid), grid.neighbors(1), ArrayField(inside))
     if labels.max(initial=0) > _HIGHEST_MARKER:
         raise InputError(f"A marker has the label {labels.max()}. Use classes from 1 to {_HIGHEST_MARKER}.")
@@ -198,6 +235,7 @@ def _grow_classes(
             else:
                 _label_islands(planes, labels, highest)
         if seeding.noisy and not replace:
+            seeds = seeds.copy()  # the seeding may serve again
             polish(planes, labels, seeds.reshape(-1), means[: MOST_CLASSES + 1], marks)
         if inside is not None or marks is not None:
             labels[(labels == OUTSIDE) | (labels > highest)] = 0

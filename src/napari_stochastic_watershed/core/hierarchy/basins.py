@@ -129,10 +129,8 @@ def _point(codes: Array, routes: Array, window: Window, offsets: Array, moves: A
                 dz, dy, dx = offsets[k, 0], offsets[k, 1], offsets[k, 2]
                 if z + dz >= 0 and 0 <= y + dy < height:
                     begin, count = max(0, -dx), np.uint64(width - abs(dx))
-                    own, other = (
-                        here + np.uint64(begin),
-                        np.uint64(row + begin + (dz * codes.shape[1] + dy) * codes.shape[2] + dx),
-                    )
+                    own = here + np.uint64(begin)
+                    other = np.uint64(row + begin + (dz * codes.shape[1] + dy) * codes.shape[2] + dx)
                     for x in range(count):
                         touches[x + one] = (code_at[own + x] == FLAT) & (code_at[other + x] == FLAT)
                     for x in range(count):

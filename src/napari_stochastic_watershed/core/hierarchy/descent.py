@@ -146,11 +146,9 @@ def _seed_ways_down(
                 dz, dy, dx = offsets[k, 0], offsets[k, 1], offsets[k, 2]
                 if 0 <= z + dz < depth and 0 <= y + dy < height:
                     begin, end = max(0, -dx - corner[2]), min(shape[2], width - dx - corner[2])
-                    first, here, route = (
-                        np.uint64(begin),
-                        np.uint64(start + begin),
-                        np.uint8((1 << _STEP_SHIFT) + 2 * k),
-                    )
+                    first = np.uint64(begin)
+                    here = np.uint64(start + begin)
+                    route = np.uint8((1 << _STEP_SHIFT) + 2 * k)
                     there = np.uint64(start + begin + (dz * height + dy) * width + dx)
                     for x in range(np.uint64(end - begin)):
                         way, equal = ways[first + x], heights[here + x] == heights[there + x]

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..jit import address, kernel, prefetch
 from ..tiles.grid import Array
-from ..union_find import find_root
+from ..union_find import find_roots
 from .sorting import take_rows
 
 SUM, MINIMUM = range(2)
@@ -122,11 +122,8 @@ def _kruskal(pairs: Array, parents: Array, kept: Array, children: Array) -> int:
             for end in range(2):
                 prefetch(base + 4 * np.int64(pairs[i + _AHEAD, end]))
                 prefetch(base + 4 * np.int64(parents[pairs[i + _AHEAD // 2, end]]))
-        a, b = first, second = pairs[i, 0], pairs[i, 1]
-        for _ in range(2):  # nearly always enough, and without a branch that could not be predicted
-            a, b = min(a, parents[a]), min(b, parents[b])
-        if (parents[a] < a) | (parents[b] < b):
-            a, b = find_root(parents, a), find_root(parents, b)
+        first, second = pairs[i, 0], pairs[i, 1]
+        a, b = find_roots(parents, first, second)
         root = min(a, b)
         if a != b:
             kept[count], children[count, 0], children[count, 1] = i, parents[a], parents[b]
@@ -162,10 +159,12 @@ def _number(children: Array, areas: Array, merged: int, parts: int, ids: Array) 
 def _grow_markers(edges: Array, zones: Array, parents: Array, owners: Array) -> None:
     """A set's owner is kept at its root, and handed down to the members at the end."""
     for edge in range(len(edges)):
-        if len(zones) == 0 or 0 < zones[edges[edge, 0]] == zones[edges[edge, 1]]:
-            a, b = find_root(parents, edges[edge, 0]), find_root(parents, edges[edge, 1])
-            if owners[a] == 0 or owners[b] == 0:
-                parents[max(a, b)], owners[min(a, b)] = min(a, b), owners[a] + owners[b]
+        first, second = edges[edge, 0], edges[edge, 1]
+        if len(zones) == 0 or 0 < zones[first] == zones[second]:
+            a, b = find_roots(parents, first, second)
+            if (owners[a] == 0) | (owners[b] == 0):
+                parents[first] = parents[second] = parents[max(a, b)] = root = min(a, b)
+                owners[root] = owners[a] + owners[b]
     for node in range(len(owners)):
         root = parents[node] = parents[parents[node]]
         owners[node] = owners[root]

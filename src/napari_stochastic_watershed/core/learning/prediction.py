@@ -89,10 +89,8 @@ def _in_patches(space: Space, channels: Sequence[Field], network: Network, axis:
     ]
     sides = [ALIGNMENT * math.ceil(side / ALIGNMENT) for side in sides]
     sides[axis] = max(1, int(_PATCH_PIXELS * sides[axis] / math.prod(sides * zooms)))
-    patches, halo = (
-        space.resized(extent, sides),
-        tuple(math.ceil(HALO / zooms[own]) * (own != axis) for own in range(3)),
-    )
+    patches = space.resized(extent, sides)
+    halo = tuple(math.ceil(HALO / zooms[own]) * (own != axis) for own in range(3))
     tiles = patches.tiles
 
     def fill(tile: int, out: Array) -> None:

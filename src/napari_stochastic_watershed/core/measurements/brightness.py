@@ -32,10 +32,8 @@ def brightness(
     found, parts = sum_over_runs(space, labels, terms, least=2 * len(channels))
     table = np.zeros((len(parts), len(ids)))
     table[:, np.searchsorted(ids, found)] = parts
-    sums, extremes = (
-        table[1 : 1 + 3 * len(channels)].reshape(len(channels), 3, len(ids)),
-        table[1 + 3 * len(channels) :],
-    )
+    sums = table[1 : 1 + 3 * len(channels)].reshape(len(channels), 3, len(ids))
+    extremes = table[1 + 3 * len(channels) :]
     columns = dict[str, Array]()
     for at, (name, shift, (count, total, squares)) in enumerate(zip(channels, shifts, sums, strict=True)):
         known = np.where(count > 0, count, np.nan)

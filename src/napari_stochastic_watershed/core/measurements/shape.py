@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from ..directions import even_directions
 from ..jit import kernel
 from ..tiles.fields import Box, Field, box_corner, box_shape, kernel_ready, with_margin
 from ..tiles.grid import Array, Grid
@@ -54,12 +55,9 @@ def _directions(grid: Grid) -> tuple[Array, Array]:
 
     That is the share of all directions that are nearest to its own, times the room that each of its lines stands for.
     """
-    offsets, at = grid.neighbors(3), np.arange(_PROBES) + 0.5
+    offsets, probes = grid.neighbors(3), even_directions(grid.ndim, _PROBES, 0.5).T
     lines = (offsets * grid.finite_steps)[:, list(grid.axes.values())]
-    lengths, heights = np.linalg.norm(lines, axis=1), 2 * at / _PROBES - 1
-    angles = at * (2 * math.pi / _PROBES if grid.ndim == 2 else math.pi * (3 - math.sqrt(5)))
-    probes = np.array([np.sin(angles), np.cos(angles)])
-    probes = probes if grid.ndim == 2 else np.vstack([heights, probes * np.sqrt(1 - heights**2)])
+    lengths = np.linalg.norm(lines, axis=1)
     shares = np.bincount(np.argmax(lines / lengths[:, None] @ probes, axis=0), minlength=len(lines)) / _PROBES
     return offsets, (shares + shares[::-1]) / 2 * (math.pi if grid.ndim == 2 else 4) * grid.pixel_size / lengths
 

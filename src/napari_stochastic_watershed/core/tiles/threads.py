@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numba
 
-from ..feedback import report
+from ..feedback import report, set_to
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,11 +27,8 @@ def thread_count() -> int:
 @contextmanager
 def using_threads(count: int) -> Iterator[None]:
     """Spread the work inside over `count` threads. Results never depend on the count."""
-    token = _limit.set(count)
-    try:
+    with set_to(_limit, count):
         yield
-    finally:
-        _limit.reset(token)
 
 
 @cache

@@ -15,12 +15,10 @@ _MOST_NOTICES = 3
 
 class StatusLine(Rows):
     def __init__(self, status: Status) -> None:
-        self.status, self.stage, self.bar, self.message = (
-            status,
-            text(style="stage"),
-            ProgressBar(),
-            text(style="message"),
-        )
+        self.status = status
+        self.stage = text(style="stage")
+        self.bar = ProgressBar()
+        self.message = text(style="message")
         self.cancel = button(status, "Cancel", "Stop the work. The layers keep their last result.", status.cancel)
         self.progress = row(Rows(self.stage, self.bar, labels=False), self.cancel)
         super().__init__(self.progress, self.message, labels=False)

@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from weakref import WeakSet
 
@@ -49,7 +50,8 @@ class _Mailbox(QObject):
         self.posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
 
     def post(self, function: Callable[[], None]) -> None:
-        self.posted.emit(function)
+        with suppress(RuntimeError):  # Qt has ended, and nobody waits for it
+            self.posted.emit(function)
 
     def _call(self, function: Callable[[], None]) -> None:
         function()

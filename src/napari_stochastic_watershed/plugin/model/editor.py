@@ -195,10 +195,8 @@ class Editor:
             if pixel is None:
                 return self.work.status.say("No place is in doubt.")
             self._suggested.append(pixel)
-            angles, ring = (
-                np.linspace(0, 2 * np.pi, int(8 * size) + 8),
-                np.tile(np.array(pixel, float), (int(8 * size) + 8, 1)),
-            )
+            angles = np.linspace(0, 2 * np.pi, int(8 * size) + 8)
+            ring = np.tile(np.array(pixel, float), (int(8 * size) + 8, 1))
             ring[:, -2:] += size * np.stack([np.sin(angles), np.cos(angles)], axis=1)
             self._go_to(pixel, ring, size)
             return self.work.status.say("Draw, correct or lock what is in the pink ring.")

@@ -66,10 +66,8 @@ class RegionLayer:
     def _draw(self, work: Work, region: Region) -> None:
         self._let_go(work)
         whole, viewer = self._whole(), work.viewer
-        self.layer, self._is_ours = (
-            shapes_layer(whole, "region", "add_ellipse" if region == Region() else "pan_zoom", viewer),
-            True,
-        )
+        self.layer = shapes_layer(whole, "region", "add_ellipse" if region == Region() else "pan_zoom", viewer)
+        self._is_ours = True
         here = whole.placement.to_pixels(viewer.dims.point, world_units(viewer)).round()
         boxes = [own[0] + np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]]) @ own[1:] for own in region.half_axes()]
         for kind, outlines in ("polygon", [np.reshape(own, (-1, 2)) for own in region.polygons]), ("ellipse", boxes):

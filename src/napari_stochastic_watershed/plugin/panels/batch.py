@@ -54,10 +54,8 @@ class BatchPanel(Panel):
         self.start = button(self.status, "Run on the folder", tip, self._run, name="run_folder")
         self.pairs, self.log = Rows(labels=False), TextEdit(label="", name="log", tooltip="What became of each image.")
         tip = "If each channel has a file of its own: what differs in their names, as in _D,_F,_R."
-        self.tokens, self._found_tokens = (
-            LineEdit(label="Channel files", tooltip=wrapped(tip), name="channel_files"),
-            (),
-        )
+        self.tokens = LineEdit(label="Channel files", tooltip=wrapped(tip), name="channel_files")
+        self._found_tokens = ()
         self.results = BatchResultsPanel(dock, self._runner)
         options = row(*self.extras.values(), self.replace)
         super().__init__(
@@ -116,10 +114,8 @@ class BatchPanel(Panel):
         if choice is not None and not any(image.spacing for image in first):  # then they get the layer's
             own = layer_lengths(choice.layer, choice.roles.replace("p", "z"))
             reading = replace(reading, spacing=own.spacing, unit=own.unit)
-        output, extras = (
-            cast(Path, self._output()),
-            [kind for kind, box in self.extras.items() if box.value],
-        )
+        output = cast(Path, self._output())
+        extras = [kind for kind, box in self.extras.items() if box.value]
         options: dict[str, Any] = {"extras": extras, "markers": _path(self.marks) if input_names(recipe) else None}
         batch = partial(
             Batch, [images], output, recipe, reading=replace(reading, pairs=pairs), overwrite=self.replace.value
@@ -133,14 +129,7 @@ class BatchPanel(Panel):
         options = [("Choose…", None), *((f"Channel {index} {name}", index) for index, name in enumerate(channels))]
         tip, self._pairings = "The channel of the files that this layer stands for.", {}
         for name in names:
-            box = Choice(
-                self.status,
-                f"{name} is",
-                tip,
-                None,
-                f"pair_{name}",
-                options,
-            )
+            box = Choice(self.status, f"{name} is", tip, None, f"pair_{name}", options)
             box.display(channels.find(name) if channels.has(name) else None)
             self._pairings[name] = box
         self.pairs.refill(map(Rows, self._pairings.values()))

@@ -53,10 +53,8 @@ class BatchResultsPanel(Panel):
         self._output, names = output, [own.image for own, _ in ranked if "objects" in own.totals]
         former = self.images.value if self.images.choices else None
         self.images.display(former if former in names else next(iter(names), None), [(name, name) for name in names])
-        self.report.visible, self.chooser.visible = (
-            bool(ranked),
-            bool(names) and isinstance(self.dock.work.recipe, Recipe),
-        )
+        self.report.visible = bool(ranked)
+        self.chooser.visible = bool(names) and isinstance(self.dock.work.recipe, Recipe)
 
     def _browse(self) -> None:
         QDesktopServices.openUrl(QUrl.fromLocalFile(str((self._output / "report.html").absolute())))

@@ -63,10 +63,8 @@ class CorrectionsPanel(Panel):
         tools = [*self.tools.values(), row(self.back, self.again)]
         for push in tools:
             push.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        title, review = (
-            row(text("Correct", "heading"), self.made, self.unsaved, self.forget),
-            row(self.keep, self.join, self.next),
-        )
+        title = row(text("Correct", "heading"), self.made, self.unsaved, self.forget)
+        review = row(self.keep, self.join, self.next)
         super().__init__(dock, title, row(*tools[:4]), row(*tools[4:]), review, self.hint)
         for push in self.tools.values():
             push.native.setCheckable(True)

@@ -130,10 +130,8 @@ class Dock(Container[Widget]):
         names = tuple(own.name for own in sorted(layers, key=lambda own: (is_output(own), isinstance(own, Image))))
         if work.choice is None:
             return FormContext(names, unit=work.unit or "px")
-        image, channels = (
-            layer_lengths(work.choice.layer, work.choice.roles),
-            offered_channels(work.choice, self.viewer),
-        )
+        image = layer_lengths(work.choice.layer, work.choice.roles)
+        channels = offered_channels(work.choice, self.viewer)
         context = FormContext(names, channels, image.unit or "px", ndim=sum(length > 1 for length in image.shape))
         try:
             own, recipe = (spacing[-1] if spacing else 1.0 for spacing in (image.spacing, spacing_in(work.unit, image)))

@@ -39,10 +39,8 @@ class FilesPanel(Panel):
             for kind, own in _OUTPUTS.items()
             if kind in kinds
         }
-        self._open_file, self._suffixes = (
-            open_file,
-            [_OUTPUTS[kind].suffix for kind in ("recipe", "work") if kind in kinds],
-        )
+        self._open_file = open_file
+        self._suffixes = [_OUTPUTS[kind].suffix for kind in ("recipe", "work") if kind in kinds]
         title = "Open a recipe" + " or saved work" * ("work" in kinds) + "…"
         opener = button(dock.status, title, "Go on with what was saved.", self._open, name="open_button")
         pushes = list(self.savers.values())

@@ -119,10 +119,8 @@ class MeasurementsPanel(Panel):
 
     def _apply(self, use: str | None, threshold: float) -> None:
         work, former, (kind, _, side) = self.dock.work, self._rule()[1], (use or "").partition(" ")
-        rule, recipe = (
-            Rule(column=self._column, threshold=threshold / self._ratio(), above=side == "above"),
-            work.recipe,
-        )
+        rule = Rule(column=self._column, threshold=threshold / self._ratio(), above=side == "above")
+        recipe = work.recipe
         drop = [own for own in recipe.keep.drop if own is not former] + [rule] * (kind == "drop")
         positive = rule if kind == "positive" else None if recipe.positive is former else recipe.positive
         work.change(recipe.replace(keep=recipe.keep.replace(drop=drop), positive=positive))

@@ -17,12 +17,10 @@ class RecoveryPanel(Panel):
     """`restore` opens a copy, and then calls back."""
 
     def __init__(self, dock: Dock, restore: Callable[[Path, Callable[[], None]], None]) -> None:
-        self.offer, self._restore, self._asked, self.path = (
-            text(style="message"),
-            restore,
-            cast(Any, None),
-            cast(Any, None),
-        )
+        self.offer = text(style="message")
+        self._restore = restore
+        self._asked = cast(Any, None)
+        self.path = cast(Any, None)
         go_on = button(
             dock.status, "Restore", "Go on with those settings and corrections.", self._go_on, name="restore"
         )

@@ -130,10 +130,8 @@ class ImageDock(Dock):
     def _learn(self, work: Work, facts: FileFacts | None) -> None:
         if facts is None or work.choice is None or work.choice.layer not in self.viewer.layers:
             return
-        layer, roles = (
-            work.choice.layer,
-            facts.roles if facts.roles and UNKNOWN in work.choice.roles else work.choice.roles,
-        )
+        layer = work.choice.layer
+        roles = facts.roles if facts.roles and UNKNOWN in work.choice.roles else work.choice.roles
         choice = replace(work.choice, roles=roles, named=facts.channel_names)
         work.change(on_choice(work.recipe, choice), choice)
         if facts.calibration is not None and all(step == 1 for step in layer.scale):

@@ -8,6 +8,7 @@ from functools import cache
 
 import numpy as np
 
+from ...core.directions import even_directions
 from ...core.tiles.grid import Array
 
 #: A ray has so many samples, over this many typical diameters. Its falls are smoothed over about one sample.
@@ -22,15 +23,7 @@ _STIFFNESS = 16
 
 @cache
 def _directions(ndim: int) -> Array:
-    """Evenly spread unit vectors."""
-    if ndim == 1:
-        return np.array([[1.0], [-1.0]])
-    if ndim == 2:
-        angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
-        return np.stack([np.sin(angles), np.cos(angles)], axis=1)
-    heights, angles = np.linspace(-1, 1, 2 * 96 + 1)[1::2], np.arange(96) * np.pi * (3 - 5**0.5)
-    rings = np.sqrt(1 - heights**2)
-    return np.stack([heights, rings * np.sin(angles), rings * np.cos(angles)], axis=1)
+    return np.array([[1.0], [-1.0]]) if ndim == 1 else even_directions(ndim, 32 if ndim == 2 else 96)
 
 
 def star_outline(values: Array, blocked: Array, steps: Array, start: Array, diameter: float) -> Array:

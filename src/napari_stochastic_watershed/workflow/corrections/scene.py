@@ -25,6 +25,8 @@ from .layout import Layout, MarkPieces
 from .state import Constraint, Corrections, Mark
 
 _BYTES_PER_OBJECT_PIXEL = 64
+#: New labels then fit in 16 bits, which napari draws several times as fast.
+_MOST_USUAL_OBJECTS = 60_000
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,10 @@ class Scene:
 
     def ids(self) -> Array:
         """The labels of the objects, in order."""
+        return self._ids.copy()
+
+    @cached_property
+    def _ids(self) -> Array:
         ids = np.concatenate(self._shown())
         ids = np.sort(ids.compress(np.diff(ids, prepend=ids.dtype.type(0)) != 0))  # several times as fast as `unique`
         return ids[np.diff(ids, prepend=ids.dtype.type(0)) > 0]
@@ -153,8 +159,9 @@ class Scene:
         return tuple(map(int, np.unravel_index(position, self.grid.shape)))
 
     def free_labels(self) -> Iterator[int]:
-        """Labels that no object has, at this or any other level."""
-        span, shown = self.hierarchy.max_regions, np.concatenate([self.base.table, self.base.patch[1], *self._shown()])
+        """Labels that no object has, at this level or at any other with a usual number of objects."""
+        span = min(self.hierarchy.max_regions, _MOST_USUAL_OBJECTS)
+        shown = np.concatenate([self.base.table, self.base.patch[1], *self._shown()])
         taken = {*self.corrections.edits.reserved, *np.unique(shown[shown > span]).tolist()}
         return (label for label in count(span + 1) if label not in taken)
 

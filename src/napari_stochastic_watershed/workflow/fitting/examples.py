@@ -87,12 +87,7 @@ def user_box(box: Box, grid: Grid) -> Box:
 
 
 def read_examples(
-    images: Path | str,
-    labels: Path | str,
-    *,
-    axes: str | None = None,
-    spacing: Spacing = None,
-    unit: str | None = None,
+    images: Path | str, labels: Path | str, *, axes: str | None = None, spacing: Spacing = None, unit: str | None = None
 ) -> list[Example]:
     """Pair the images of one folder with the label images of another, named NAME or NAME_labels.
 

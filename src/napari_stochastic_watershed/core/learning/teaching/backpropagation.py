@@ -80,7 +80,7 @@ class Pass:
         matrix, shape, columns = taps.reshape(-1, outputs), (count, height // stride, width // stride), values
         if side > 1:
             columns = np.empty((*shape, side, side * inputs), np.float32)
-            _unfold(values.reshape(count, height, -1), stride, columns)
+            _unfold(values.reshape(count, height, -1), stride, columns, False)
         rows = columns.reshape(-1, len(matrix))
         result = _Node((rows @ matrix).reshape(*shape, outputs))
         result.values += self._weights[f"{name}.bias"] + offset
@@ -102,7 +102,7 @@ class Pass:
                 source.add_slope((slope @ matrix.T).reshape(values.shape))
             elif source is not self._input:
                 np.matmul(slope, matrix.T, out=rows)
-                _fold(columns, stride, total := np.zeros((count, height, width * inputs), np.float32))
+                _unfold(total := np.zeros((count, height, width * inputs), np.float32), stride, columns, True)
                 source.add_slope(total.reshape(values.shape))
 
         self._way_back.append(back)
@@ -144,10 +144,13 @@ def _cells(length: int) -> tuple[Array, Array]:
 
 
 @kernel
-def _unfold(values: Array, stride: int, columns: Array) -> None:
-    """Copy each output pixel's window, with 0 beyond the patch. A row of a window is one run in a row of `values`."""
+def _unfold(values: Array, stride: int, columns: Array, backward: bool) -> None:
+    """Copy each output pixel's window, with 0 beyond the patch; or `backward`, add it to where it came from.
+
+    A row of a window is one run in a row of `values`.
+    """
     count, height, width, side, run = columns.shape
-    margin, inputs, source, out = (side - 1) // 2, run // side, values.reshape(-1), columns.reshape(-1)
+    margin, inputs, pixels, windows = (side - 1) // 2, run // side, values.reshape(-1), columns.reshape(-1)
     at = np.uint64(0)
     for patch in range(count):
         for y in range(height):
@@ -155,28 +158,14 @@ def _unfold(values: Array, stride: int, columns: Array) -> None:
                 left = (x * stride - margin) * inputs
                 for row in range(y * stride - margin, y * stride - margin + side):
                     first, last = max(-left, 0), min(values.shape[2] - left, run) * (0 <= row < values.shape[1])
-                    if last - first < run:
-                        for i in range(np.uint64(run)):
-                            out[at + i] = 0
                     start = np.uint64((patch * values.shape[1] + row) * values.shape[2] + left + first)
-                    for i in range(np.uint64(max(last - first, 0))):
-                        out[at + np.uint64(first) + i] = source[start + i]
-                    at += np.uint64(run)
-
-
-@kernel
-def _fold(columns: Array, stride: int, totals: Array) -> None:
-    """The transpose of `_unfold`: add each window to where it came from."""
-    count, height, width, side, run = columns.shape
-    margin, inputs, source, out = (side - 1) // 2, run // side, columns.reshape(-1), totals.reshape(-1)
-    at = np.uint64(0)
-    for patch in range(count):
-        for y in range(height):
-            for x in range(width):
-                left = (x * stride - margin) * inputs
-                for row in range(y * stride - margin, y * stride - margin + side):
-                    first, last = max(-left, 0), min(totals.shape[2] - left, run) * (0 <= row < totals.shape[1])
-                    start = np.uint64((patch * totals.shape[1] + row) * totals.shape[2] + left + first)
-                    for i in range(np.uint64(max(last - first, 0))):
-                        out[start + i] += source[at + np.uint64(first) + i]
+                    inside, length = at + np.uint64(first), np.uint64(max(last - first, 0))
+                    if backward:
+                        for i in range(length):
+                            pixels[start + i] += windows[inside + i]
+                    else:
+                        for i in range(np.uint64(run * (last - first < run))):
+                            windows[at + i] = 0
+                        for i in range(length):
+                            windows[inside + i] = pixels[start + i]
                     at += np.uint64(run)

@@ -99,10 +99,8 @@ def _warp(planes: Array, matrix: Array, corner: Array, taps: int, out: Array) ->
             v, u = (row + 0.5) / taps - 0.5, (column + 0.5) / taps - 0.5
             y, x = corner[0] + matrix[0, 0] * v + matrix[0, 1] * u, corner[1] + matrix[1, 0] * v + matrix[1, 1] * u
             if not (0 <= y < height - 1 and 0 <= x < width - 1):
-                y, x = (
-                    height - 1 - abs(y % (2 * height - 2) - height + 1),
-                    width - 1 - abs(x % (2 * width - 2) - width + 1),
-                )
+                y = height - 1 - abs(y % (2 * height - 2) - height + 1)
+                x = width - 1 - abs(x % (2 * width - 2) - width + 1)
             top, left = min(int(y), height - 2), min(int(x), width - 2)
             down, right, share = np.float32(y - top), np.float32(x - left), np.float32(1 / taps**2)
             upper, lower, result = planes[top], planes[top + 1], out[row // taps, column // taps]
