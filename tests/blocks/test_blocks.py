@@ -36,7 +36,7 @@ def everything(hierarchy, scene):
 
 def build_in(space, scene, dissimilarity):
     relief = space.keep(UserField(np.where(scene.mask, scene.relief, np.nan), space.grid))
-    partition = find_partition(space, lambda: relief, value_range(space, relief), scene.connectivity)
+    partition = find_partition(space, relief, value_range(space, relief), scene.connectivity)
     return link_partition(partition, dissimilarity)
 
 

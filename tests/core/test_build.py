@@ -171,3 +171,11 @@ def test_bad_input_is_explained(options, message):
 def test_row_order_where_the_middle_bits_of_all_keys_agree(halves, shift):
     keys = [(high << shift) + low for high, low in halves]
     assert row_order(np.array(keys)[:, None]).tolist() == sorted(range(len(keys)), key=keys.__getitem__)
+
+
+@pytest.mark.parametrize("threads", [2, 3, 8])
+@pytest.mark.parametrize("keys", [1, 3, 10**6])
+def test_row_order_of_a_long_table_on_several_threads(threads, keys):
+    table = np.random.default_rng(0).integers(keys, size=(300_000, 2))
+    with sw.using_threads(threads):
+        assert np.array_equal(row_order(table), np.lexsort(table.T[::-1]))

@@ -233,7 +233,7 @@ class Recipe(BaseRecipe):
             heights = relief.compute(context)
             heights = heights if context.mask is None else masked(heights, context.mask.field(context))
             heights, extremes = keep_with_range(space, heights)
-        return find_partition(space, lambda: heights, extremes, self.connectivity)
+        return find_partition(space, heights, extremes, self.connectivity)
 
 
 class Segmented(Source):

@@ -1,8 +1,7 @@
 """From a relief to its hierarchy."""
 
 import math
-import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -84,20 +83,23 @@ def build_hierarchy(
         inside = given if inside is None else MappedField(np.logical_and, inside, given, dtype=bool)
     held, heights, unit = _hold_relief(space, relief, inside)
     partition = find_partition(space, held, heights, connectivity, unit=unit, given=given)
-    return link_partition(partition, dissimilarity, colors)
+    hierarchy = link_partition(partition, dissimilarity, colors)
+    if not held.stored:
+        partition.watch_relief()
+    return hierarchy
 
 
-def _hold_relief(space: Space, relief: Any, inside: Field | None) -> tuple[Callable[[], Field], Range, float]:
-    """Bring the relief to float32 with NaN outside, safe from later edits of the caller's array."""
+def _hold_relief(space: Space, relief: Any, inside: Field | None) -> tuple[Field, Range, float]:
+    """Bring the relief to float32 with NaN outside, in a copy, unless that would take a third of all the memory."""
     field: Field = UserField(relief, space.grid)
     is_array = isinstance(relief, np.ndarray)
     if is_array and inside is None and field.dtype == np.float32:
         if space.grid.size <= _LARGEST_COPY:
             kept, heights = keep_with_range(space, field)
             if heights.finite:
-                return lambda: kept, heights, 1.0
+                return kept, heights, 1.0
         elif (heights := value_range(space, field)).finite:
-            return _borrow(space, relief), heights, 1.0
+            return field, heights, 1.0
     field = field if inside is None else masked(field, inside)
     origin, unit = 0.0, 1.0
     if not np.can_cast(field.dtype, np.float32):  # a power of two as the unit rounds nothing
@@ -105,33 +107,20 @@ def _hold_relief(space: Space, relief: Any, inside: Field | None) -> tuple[Calla
         heights = value_range(space, field)
         origin, unit = heights.low, 2.0 ** (math.frexp(heights.span)[1] - 1)
     kept, heights = keep_with_range(space, rescaled(field, origin, unit))
-    return lambda: kept, heights, unit
-
-
-def _borrow(space: Space, relief: Array) -> Callable[[], Field]:
-    """A copy of a large relief would take a third of all the memory, so only check that it stays as it is."""
-    field = UserField(relief, space.grid)
-    fingerprint = space.gather(zlib.crc32, field)
-
-    def unchanged() -> Field:
-        if space.gather(zlib.crc32, field) != fingerprint:
-            raise InputError("The relief was changed after its hierarchy was built. Build again, from a copy.")
-        return field
-
-    return unchanged
+    return kept, heights, unit
 
 
 def find_partition(
     space: Space,
-    relief: Callable[[], Field],
+    relief: Field,
     heights: Range,
     connectivity: int,
     *,
     unit: float = 1.0,
     given: Field | None = None,
 ) -> Partition:
-    offsets, field = space.grid.neighbors(connectivity), relief()
-    basins = find_basins(space, field, offsets) if given is None else adopt_basins(space, given, field)
+    offsets = space.grid.neighbors(connectivity)
+    basins = find_basins(space, relief, offsets) if given is None else adopt_basins(space, given, relief)
     return Partition(space, basins, relief, heights, unit, offsets)
 
 
@@ -145,7 +134,9 @@ def link_partition(partition: Partition, dissimilarity: Dissimilarity, colors: S
     require_tables(space, partition.count, whole_graph=False)
     if dissimilarity == "pass":
         forest, tree = find_pass_forest(space, partition.basins, partition.relief(), partition.offsets)
-        weights = (pass_values(forest) - heights.low) * partition.unit
+        weights = pass_values(forest)
+        weights -= heights.low
+        weights *= partition.unit
         return Hierarchy(partition, forest, weights, above_floors=True, tree=tree)
     borders = partition.borders
     with stage("Merging regions"):

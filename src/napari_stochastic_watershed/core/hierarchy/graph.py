@@ -20,6 +20,7 @@ from ..tiles.fields import Field, Window
 from ..tiles.grid import Array, Triple
 from ..tiles.reductions import Range, fixed_point_one
 from ..tiles.space import Space
+from ..tiles.threads import map_slices
 from .basins import Labeling
 from .sorting import row_order, take_rows
 from .tree import Tree, merge_in_order, spanning_forest
@@ -48,8 +49,14 @@ def basin_pairs(borders: Array, rows: Array | None = None) -> Array:
 
 def pass_values(borders: Array) -> Array:
     """The relief at each border's pass."""
-    key = np.right_shift(borders[:, HEIGHT], 32, out=np.empty(len(borders), np.int32), casting="unsafe")
-    return (key ^ ((key >> 31) & 0x7FFFFFFF)).view(np.float32).astype(np.float64)
+    values = np.empty(len(borders))
+
+    def decode(batch: slice) -> None:
+        key = (borders[batch, HEIGHT] >> 32).astype(np.int32)
+        values[batch] = (key ^ ((key >> 31) & 0x7FFFFFFF)).view(np.float32)
+
+    map_slices(decode, len(borders))
+    return values
 
 
 def pass_pixels(borders: Array, extent: Triple, offsets: Array) -> Array:

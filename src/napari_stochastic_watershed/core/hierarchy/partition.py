@@ -1,10 +1,11 @@
 """The finest partition of an image, which all its hierarchies share."""
 
-from collections.abc import Callable
+import zlib
 from functools import cached_property
 
 import numpy as np
 
+from ..feedback import InputError
 from ..tiles.fields import Field
 from ..tiles.grid import Array
 from ..tiles.reductions import Range, label_minima, label_sums, rescaled
@@ -26,12 +27,22 @@ class Partition:
     """
 
     def __init__(
-        self, space: Space, basins: Labeling, relief: Callable[[], Field], heights: Range, unit: float, offsets: Array
+        self, space: Space, basins: Labeling, relief: Field, heights: Range, unit: float, offsets: Array
     ) -> None:
         self.space, self.grid = space, space.grid
         self.labels, self.areas = self.basins = basins
         self.count = len(self.areas) - 1
-        self.relief, self.heights, self.unit, self.offsets = relief, heights, unit, offsets
+        self._relief, self.heights, self.unit, self.offsets = relief, heights, unit, offsets
+        self._checksums: list[int] | None = None
+
+    def watch_relief(self) -> None:
+        """For one that is still the caller's own array: from now on, check that it stays as it is."""
+        self._checksums = self.space.gather(zlib.crc32, self._relief)
+
+    def relief(self) -> Field:
+        if self._checksums and self.space.gather(zlib.crc32, self._relief) != self._checksums:
+            raise InputError("The relief was changed after its hierarchy was built. Build again, from a copy.")
+        return self._relief
 
     @cached_property
     def borders(self) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from ..jit import address, inline, kernel, prefetch
 from ..tiles.fields import kernel_ready
 from ..tiles.grid import Array
-from ..tiles.threads import map_slices
+from ..tiles.threads import map_slices, map_threads, thread_count
 
 #: Temporaries this small are reused. Fresh pages for whole columns would cost more than the work on them.
 _BATCH = 1 << 16
@@ -33,9 +33,22 @@ def row_order(table: Array, columns: range | None = None) -> Array:
     # NumPy sorts plain integers many times faster than it argsorts: pack the key's leading bits with the row number.
     packed, index_bits = np.empty(len(table), np.int64), len(table).bit_length()
     _pack(table, columns.start, index_bits, packed)
-    packed.view(np.uint64).sort()
-    _settle_ties(packed, index_bits, table, columns.start, columns.stop, np.empty_like(packed))
+    parts = _sort(packed)
+    # Equal keys must be settled together, so each part begins where the run of its first key does.
+    firsts = np.array([part[0] for part in parts[1:]], np.int64) >> index_bits << index_bits
+    runs = np.split(packed, packed.searchsorted(firsts))
+    map_threads(lambda run: _settle_ties(run, index_bits, table, columns.start, columns.stop, np.empty_like(run)), runs)
     return packed
+
+
+def _sort(values: Array) -> list[Array]:
+    """In place: halved at the median until each thread has a part. Return the parts."""
+    parts = [values]
+    while len(parts) < thread_count() and len(parts[0]) > _BATCH:
+        map_threads(lambda part: part.partition(len(part) // 2), parts)
+        parts = [half for part in parts for half in np.split(part, [len(part) // 2])]
+    map_threads(np.ndarray.sort, parts)
+    return parts
 
 
 def take_rows(table: Array, rows: Array, columns: int | None = None) -> Array:

@@ -14,7 +14,7 @@ from .sorting import take_rows
 
 SUM, MINIMUM = range(2)
 
-_AHEAD = 32  # edges: their ends lie anywhere in memory, so they are fetched before they are needed
+_AHEAD = 63  # edges: their ends lie anywhere in memory, so they are fetched before they are needed
 _ONE_ZONE = np.empty(0, np.int32)
 
 
@@ -121,7 +121,10 @@ def _kruskal(pairs: Array, parents: Array, kept: Array, children: Array) -> int:
         if i + _AHEAD < len(pairs):
             for end in range(2):
                 prefetch(base + 4 * np.int64(pairs[i + _AHEAD, end]))
-                prefetch(base + 4 * np.int64(parents[pairs[i + _AHEAD // 2, end]]))
+                later, sooner = pairs[i + _AHEAD * 2 // 3, end], pairs[i + _AHEAD // 3, end]
+                sooner = min(sooner, parents[sooner])
+                prefetch(base + 4 * np.int64(min(later, parents[later])))
+                prefetch(base + 4 * np.int64(min(sooner, parents[sooner])))
         first, second = pairs[i, 0], pairs[i, 1]
         a, b = find_roots(parents, first, second)
         root = min(a, b)
@@ -147,8 +150,10 @@ def _accumulate(children: Array, totals: Array, how: int) -> None:
 @kernel
 def _number(children: Array, areas: Array, merged: int, parts: int, ids: Array) -> None:
     """From the top down: both sides inherit the id, but at an unmerged edge the smaller gets a new one."""
-    first = len(ids) - len(children)
+    first, base = len(ids) - len(children), address(ids)
     for edge in range(len(children) - 1, -1, -1):
+        for side in range(2):
+            prefetch(base + 4 * np.int64(children[max(edge - _AHEAD, 0), side]))
         left, right = children[edge, 0], children[edge, 1]
         ids[left] = ids[right] = ids[first + edge]
         if edge >= merged:

@@ -27,7 +27,7 @@ def thickness(sample: Sample) -> float | None:
 
 def by_dynamics(space: Space, relief: Field) -> Hierarchy:
     kept, heights = keep_with_range(space, relief)
-    partition = find_partition(space, lambda: kept, heights, 1)
+    partition = find_partition(space, kept, heights, 1)
     return link_partition(partition, "pass").reevaluate(Extinction())
 
 
