@@ -1,4 +1,5 @@
 import higra
+import numba
 import numpy as np
 import pytest
 from hypothesis import assume, given
@@ -9,6 +10,7 @@ from scipy import ndimage
 import napari_stochastic_watershed as sw
 from napari_stochastic_watershed.core.hierarchy import build
 from napari_stochastic_watershed.core.hierarchy.sorting import row_order, sortable
+from napari_stochastic_watershed.core.jit import list_flagged
 
 
 def region_graph(borders, count):
@@ -179,3 +181,15 @@ def test_row_order_of_a_long_table_on_several_threads(threads, keys):
     table = np.random.default_rng(0).integers(keys, size=(300_000, 2))
     with sw.using_threads(threads):
         assert np.array_equal(row_order(table), np.lexsort(table.T[::-1]))
+
+
+@numba.njit
+def flagged(flags, length):
+    places = np.empty(length + 1, np.int64)
+    return places[: list_flagged(flags, length, places)]
+
+
+@given(st.integers(0, 999), st.integers(0, 200), st.floats(0, 1))
+def test_list_flagged_at_any_length(seed, length, share):
+    flags = (np.random.default_rng(seed).random(200) < share).view(np.uint8)
+    assert flagged(flags, length).tolist() == np.flatnonzero(flags[:length]).tolist()

@@ -8,12 +8,14 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event, types
+from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 #: In a kernel, any of the machine's integer types; numba converts between them.
 Integer: TypeAlias = Any
 
+_BLOCK = 64
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _HELPER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
@@ -74,11 +76,38 @@ def _prefetch(_typing_context: Any, _address: Any) -> Any:
 prefetch: Any = intrinsic(_prefetch)
 
 
+def _flag_bits(_typing_context: Any, _address: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        block = ir.VectorType(cgutils.int8_t, _BLOCK)
+        flags = builder.load(builder.inttoptr(arguments[0], block.as_pointer()), align=1)
+        return builder.bitcast(builder.icmp_unsigned("!=", flags, ir.Constant(block, None)), ir.IntType(_BLOCK))
+
+    return types.uint64(types.int64), generate
+
+
+#: `flag_bits(address)` has a bit for each of the 64 bytes from there on that is not 0.
+flag_bits: Any = intrinsic(_flag_bits)
+#: The place of the lowest bit that is set.
+lowest_bit: Any = numbers.trailing_zeros
+
+
 @inline
 def list_flagged(flags: Any, length: Integer, places: Any) -> Integer:
-    """Write where the first `length` flags are 1, and return how many. A branch here could not be predicted."""
-    found = np.uint64(0)
-    for at in range(np.uint64(length)):
-        places[found] = at
-        found += np.uint64(flags[at])
+    """Write where the first `length` bytes of `flags` are 1, and return how many.
+
+    A branch for each could not be predicted, so they go 64 at a time. The last block overlaps the one before it.
+    """
+    found, length = np.uint64(0), np.int64(length)
+    if length < _BLOCK:
+        for at in range(np.uint64(length)):
+            places[found] = at
+            found += np.uint64(flags[at])
+        return found
+    for start in range(0, length, _BLOCK):
+        overlap = max(start + _BLOCK - length, 0)
+        bits = flag_bits(address(flags) + start - overlap) >> np.uint64(overlap)
+        while bits:
+            places[found] = start + np.int64(lowest_bit(bits))
+            bits &= bits - np.uint64(1)
+            found += np.uint64(1)
     return found

@@ -4,13 +4,12 @@ A pixel next to a class is offered to it at the cost f of that moment, and keeps
 down to one of `LEVELS` steps and served first come, first served, so that the queue takes constant time a pixel.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe import numbers
 
 from ..feedback import report
-from ..jit import Integer, address, inline, kernel, prefetch
+from ..jit import Integer, address, inline, kernel, lowest_bit, prefetch
 from ..tiles.grid import Array
 from ..tiles.threads import map_slices
 from .centers import class_means, nearest
@@ -26,7 +25,6 @@ _LINK = _CHUNK - 1
 _BATCH = 1 << 20  # pixels between two progress reports
 _FREE, _FRONT, _LEFT, _ITERATION = range(4)  # places in `counts`; _LEFT pixels remain in this iteration
 _ALPHA, _SPENT, _RATIOS, _INITIAL = range(4)  # places in `sums`: α, V_k, the sum of V_k / V_0, and V_0
-_lowest_bit: Any = numbers.trailing_zeros
 
 
 class Growth(NamedTuple):
@@ -133,7 +131,7 @@ def _advance(
             word = 0
             while not filled[word]:
                 word += 1
-            level = np.uint64(word * 64 + np.int64(_lowest_bit(filled[word])))
+            level = np.uint64(word * 64 + np.int64(lowest_bit(filled[word])))
             head = ends[level, 0]
             pixel = np.int64(pool[np.uint64(head)])
             soon = head + _AHEAD
@@ -176,7 +174,7 @@ def _advance(
             held = -np.int64(labels[np.uint64(pixel + steps[side] * exists[side])])
             wanting |= ((held == 0) | ((held >= LEVELS) & (held >> _BITS != label))) << side
         while wanting:
-            other = pixel + steps[np.uint64(_lowest_bit(wanting))]
+            other = pixel + steps[np.uint64(lowest_bit(wanting))]
             wanting &= wanting - 1
             offer = min(int(_cost(image, other, means, label, alpha) * LEVELS), LEVELS - 1)
             held = -np.int64(labels[np.uint64(other)])

@@ -71,7 +71,8 @@ def _cross_plateaus(
         for seam, outward in seams:
             leaving = np.flatnonzero(offsets @ outward > 0)
             count += _seed_seam(routes, offsets, leaving, box_corner(seam), box_shape(seam), seeds[count:])
-        _spread(routes, window, offsets, np.sort(seeds[:count]), queue, queued)
+        moves = tuple((offsets @ routes.strides // routes.itemsize).tolist())  # the compiler unrolls a tuple
+        _spread(routes, window, offsets, moves, np.sort(seeds[:count]), queue, queued)
         out[...] = routes[inner]
         return any(not np.array_equal(old, routes[seam]) for old, (seam, _) in zip(before, seams, strict=True))
 
@@ -190,15 +191,15 @@ def _seed_seam(routes: Array, offsets: Array, leaving: Array, first: Triple, siz
 
 
 @kernel
-def _spread(routes: Array, window: Window, offsets: Array, seeds: Array, queue: Array, tail: Integer) -> None:
+def _spread(
+    routes: Array, window: Window, offsets: Array, moves: tuple[int, ...], seeds: Array, queue: Array, tail: Integer
+) -> None:
     """Breadth-first search from `queue[:tail]`, which takes in each sorted seed when the front reaches its distance.
 
     Neighbors that both have no lower one are equal, so the routes alone say where a plateau ends.
     """
     shape, corner, (_, height, width), _, _ = window
-    route_at, moves, base = routes.ravel(), np.empty(len(offsets), np.uint64), address(routes)
-    for k in range(len(offsets)):
-        moves[k] = (offsets[k, 0] * height + offsets[k, 1]) * width + offsets[k, 2]
+    route_at, base = routes.ravel(), address(routes)
     head, seed, reach = np.uint64(0), 0, 4 * np.int64(moves[-1])
     tail = np.uint64(tail)
     while head < tail or seed < len(seeds):
@@ -211,14 +212,21 @@ def _spread(routes: Array, window: Window, offsets: Array, seeds: Array, queue: 
             for place in ahead - reach, ahead, ahead + reach:
                 prefetch(place)
         route = np.int64(route_at[index])
-        further, z, y, x = ((route >> _STEP_SHIFT) + 1) << _STEP_SHIFT, 0, 0, 0
+        back = (((route >> _STEP_SHIFT) + 1) << _STEP_SHIFT) + 2 * (len(moves) - 1)
         if route & 1:
             line, x = divmod(int(np.int64(index)), width)
             z, y = divmod(line, height)
-        for k in range(len(offsets)):
-            if not route & 1 or _within(z + offsets[k, 0], y + offsets[k, 1], x + offsets[k, 2], corner, shape):
-                other = index + moves[k]  # no branches here, since plateaus are ragged
-                known = np.int64(route_at[other])
-                route_at[other] = min(known, further + 2 * (len(offsets) - 1 - k) + (known & 1))
-                queue[tail] = other
-                tail += np.uint64(known >= further + (1 << _STEP_SHIFT))
+            for k in range(len(moves)):
+                if _within(z + offsets[k, 0], y + offsets[k, 1], x + offsets[k, 2], corner, shape):
+                    tail = _offer(route_at, index + np.uint64(moves[k]), back - 2 * k, queue, tail)
+        else:
+            for k in range(len(moves)):
+                tail = _offer(route_at, index + np.uint64(moves[k]), back - 2 * k, queue, tail)
+
+
+@inline
+def _offer(routes: Array, pixel: Integer, route: Integer, queue: Array, tail: Integer) -> Integer:
+    """Keep the better route, and queue the pixel if that is shorter. Without branches, since plateaus are ragged."""
+    known = np.int64(routes[pixel])
+    routes[pixel], queue[tail] = min(known, route + (known & 1)), pixel
+    return tail + np.uint64(known > route | (1 << _STEP_SHIFT) - 1)
