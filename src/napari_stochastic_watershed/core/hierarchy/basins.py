@@ -102,7 +102,7 @@ def adopt_basins(space: Space, given: Field, relief: Field) -> Labeling:
 def _point(codes: Array, routes: Array, window: Window, offsets: Array, moves: Array, labels: Array) -> None:
     """Write the index of each pixel's parent. The pixels of a flat minimum lead to its first one.
 
-    In each row, routes first replace the codes of flat pixels that drain. Those that stay flat point to the start of
+    In each row, routes first replace the codes of flat pixels that drain. Those that stay flat point to the one before in
     their run, and runs join those that they touch in earlier rows, where they first touch.
     """
     (depth, height, width), corner = window.shape, window.corner
@@ -121,10 +121,9 @@ def _point(codes: Array, routes: Array, window: Window, offsets: Array, moves: A
                 parents[out + x] = start + np.int64(x) + moves[code_at[here + x]]
             if not flats:
                 continue
-            before = parents[out]
             for x in range(size - one):
                 follows = (code_at[here + x] == FLAT) & (code_at[here + x + one] == FLAT)
-                parents[out + x + one] = before = before if follows else parents[out + x + one]
+                parents[out + x + one] -= np.int32(follows)
             for k in range(len(offsets) // 2 - 1):
                 dz, dy, dx = offsets[k, 0], offsets[k, 1], offsets[k, 2]
                 if z + dz >= 0 and 0 <= y + dy < height:
