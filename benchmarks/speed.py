@@ -200,6 +200,7 @@ def kinds_of_image(ndim, data):
         "the same, masked": (like(base), {"mask": like(ndimage.uniform_filter(base, 25) > np.median(base))}),
         "the same, anisotropic": (like(base[::4]), {"spacing": lambda shape: (4, 1, 1)[:ndim]}),
         "unsmoothed noise": (lambda shape: np.random.default_rng(0).random(shape, np.float32), {}),
+        "noise in 5 gray levels": (lambda shape: np.random.default_rng(0).integers(0, 5, shape).astype("f4"), {}),
         "smooth ramp": (lambda shape: -sum(np.indices(shape, np.float32, sparse=True)), {}),
     }
     if data:

@@ -169,10 +169,11 @@ def test_bad_input_is_explained(options, message):
         sw.build_hierarchy(**{"relief": np.zeros((4, 4)), **options})
 
 
-@given(st.lists(st.tuples(st.integers(-8, 7), st.integers(0, 2**32 - 1)), min_size=1), st.integers(32, 60))
-def test_row_order_where_the_middle_bits_of_all_keys_agree(halves, shift):
-    keys = [(high << shift) + low for high, low in halves]
-    assert row_order(np.array(keys)[:, None]).tolist() == sorted(range(len(keys)), key=keys.__getitem__)
+@given(st.lists(st.tuples(*[st.integers(-8, 7)] * 4), min_size=1), st.tuples(*[st.integers(0, 28)] * 4))
+def test_row_order_where_few_bits_vary(rows, shifts):
+    halves = np.array(rows) << shifts
+    table = halves[:, ::2] << 32 | halves[:, 1::2] & 0xFFFFFFFF
+    assert np.array_equal(row_order(table), np.lexsort(table.T[::-1]))
 
 
 @pytest.mark.parametrize("threads", [2, 3, 8])

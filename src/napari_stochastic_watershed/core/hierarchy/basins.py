@@ -102,8 +102,8 @@ def adopt_basins(space: Space, given: Field, relief: Field) -> Labeling:
 def _point(codes: Array, routes: Array, window: Window, offsets: Array, moves: Array, labels: Array) -> None:
     """Write the index of each pixel's parent. The pixels of a flat minimum lead to its first one.
 
-    In each row, routes first replace the codes of flat pixels that drain. Those that stay flat point to the one before in
-    their run, and runs join those that they touch in earlier rows, where they first touch.
+    In each row, routes first replace the codes of flat pixels that drain. Those that stay flat point to the one before
+    in their run, and runs join those that they touch in earlier rows, where they first touch.
     """
     (depth, height, width), corner = window.shape, window.corner
     parents, code_at, route_at, size = labels.ravel(), codes.ravel(), routes.ravel(), np.uint64(width)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..jit import address, inline, kernel, prefetch
+from ..jit import address, inline, kernel, lowest_bit, prefetch
 from ..tiles.fields import kernel_ready
 from ..tiles.grid import Array
 from ..tiles.threads import map_slices, map_threads, thread_count
@@ -13,7 +13,7 @@ from ..tiles.threads import map_slices, map_threads, thread_count
 _BATCH = 1 << 16
 #: Rows are fetched so many turns before they are needed.
 _AHEAD = 32
-_LARGEST = np.iinfo(np.int64).max
+_LOW = 0xFFFFFFFF
 
 
 def sortable(values: Array) -> Array:
@@ -21,7 +21,7 @@ def sortable(values: Array) -> Array:
     bits = (values + 0.0).view(np.int64)  # adding 0 turns -0 into +0
     for start in range(0, len(bits), _BATCH):
         part = bits[start : start + _BATCH]
-        part ^= (part >> 63) & _LARGEST
+        part ^= (part >> 63) & np.iinfo(np.int64).max
     return bits
 
 
@@ -32,7 +32,7 @@ def row_order(table: Array, columns: range | None = None) -> Array:
         return np.empty(0, np.int64)
     # NumPy sorts plain integers many times faster than it argsorts: pack the key's leading bits with the row number.
     packed, index_bits = np.empty(len(table), np.int64), len(table).bit_length()
-    _pack(table, columns.start, index_bits, packed)
+    _pack(table, columns.start, columns.stop, index_bits, packed)
     parts = _sort(packed)
     # Equal keys must be settled together, so each part begins where the run of its first key does.
     firsts = np.array([part[0] for part in parts[1:]], np.int64) >> index_bits << index_bits
@@ -71,25 +71,40 @@ def _take(table: Array, rows: Array, columns: tuple[int, ...], out: Array) -> No
             out[i, column] = table[np.uint64(rows[i]), column]
 
 
+@inline
+def _fit(least: int, most: int, varying: int, room: int) -> tuple[int, int]:
+    """For values less the least: how many low bits to drop, and how many are left. Those that never vary go first."""
+    dropped = int(np.int64(lowest_bit(varying))) if varying else 0
+    width = 0
+    while (most - least) >> (dropped + width):
+        width += 1
+    return dropped + max(width - room, 0), min(width, room)
+
+
 @kernel
-def _pack(table: Array, column: int, index_bits: int, packed: Array) -> None:
-    """Few gray levels leave the last bits of a key's upper half the same in all rows. Without those, more fit."""
-    first, varying = table[0, column], 0
-    for row in range(len(table)):
-        packed[row] = table[row, column]
-        varying |= packed[row] ^ first
-    gap = 0
-    while gap < 31 and not varying >> (32 + gap) & 1:
-        gap += 1
-    least, most = _LARGEST, ~_LARGEST
-    for row in range(len(table)):
-        packed[row] = key = packed[row] >> (32 + gap) << 32 | packed[row] & 0xFFFFFFFF
-        least, most = min(least, key), max(most, key)
-    dropped = 0
-    while np.uint64(most - least) >> np.uint64(dropped) >> np.uint64(63 - index_bits):
-        dropped += 1
-    for row in range(len(table)):
-        packed[row] = np.int64(np.uint64(packed[row] - least) >> np.uint64(dropped)) << index_bits | row
+def _pack(table: Array, first: int, stop: int, index_bits: int, packed: Array) -> None:
+    """As many leading bits of the columns as fit. Their halves go one by one: with few gray levels, each takes few."""
+    room = 63 - index_bits
+    for column in range(first, stop):
+        some, varying = table[0, column], 0
+        least_high = most_high = some >> 32
+        least_low = most_low = some & _LOW
+        for row in range(len(table)):
+            key = table[row, column]
+            varying |= key ^ some
+            least_high, most_high = min(least_high, key >> 32), max(most_high, key >> 32)
+            least_low, most_low = min(least_low, key & _LOW), max(most_low, key & _LOW)
+        high_drop, high_width = _fit(least_high, most_high, varying >> 32, room)
+        low_drop, low_width = _fit(least_low, most_low, varying & _LOW, room - high_width)
+        room -= high_width + low_width
+        is_last = room == 0 or column == stop - 1
+        for row in range(len(table)):
+            key = table[row, column]
+            bits = (packed[row] if column > first else 0) << high_width | ((key >> 32) - least_high) >> high_drop
+            bits = bits << low_width | ((key & _LOW) - least_low) >> low_drop
+            packed[row] = bits << index_bits | row if is_last else bits
+        if is_last:
+            return
 
 
 @inline
