@@ -15,6 +15,8 @@ _NONE = -1
 _ALIKE = 0.02
 #: A border no stronger than this share of the mean relief, such as one across a ramp, keeps a twentieth of its cost.
 _USUAL, _DISCOUNT = 0.8, 20
+#: A border is queued at this share of its cost, so that small falls need no new entry.
+_SLACK = 0.9
 
 
 class Looks(NamedTuple):
@@ -60,8 +62,9 @@ def merge_cheapest(
     hashes = np.full(2 << count.bit_length(), _NONE, np.int32), np.empty(count, np.int32)
     graph = _Graph(ends, totals.copy(), lengths.copy(), np.arange(count), np.arange(count), *lists, *hashes)
     waiting = np.argsort(costs, kind="stable")[: count if looks is None else 0]
+    queued = costs if looks is None else np.full(count, np.inf)
     kept, paid = np.empty(regions, np.int64), np.empty(regions)
-    merges = _merge(graph, looks, waiting, costs[waiting], kept, paid)
+    merges = _merge(graph, looks, waiting, costs[waiting], queued, kept, paid)
     return kept[:merges], np.maximum.accumulate(paid[:merges])
 
 
@@ -86,11 +89,16 @@ def _cost(looks: Looks | None, a: int, b: int, strength: float) -> float:
 
 
 @kernel
-def _merge(graph: _Graph, looks: Looks | None, waiting: Array, waiting_costs: Array, kept: Array, paid: Array) -> int:
+def _merge(
+    graph: _Graph, looks: Looks | None, waiting: Array, waiting_costs: Array, queued: Array, kept: Array, paid: Array
+) -> int:
     """The region with fewer borders hands them to the other; the hash table finds the ones that both have.
 
     Untouched borders wait in order, so only changed ones need the heap. Without `looks`, those are the ones that both
     regions had. With them, all of the new region's change, and of equal costs the lowest border goes first.
+
+    A background has thousands of borders, which each merge changes a little. So a border's entry, whose cost is in
+    `queued`, need only be no higher than its true cost. When it comes up too early, it is put back.
     """
     ends, totals, lengths, lowest, changed, first_end, next_end, degrees, buckets, chained = graph
     for end in range(len(ends)):
@@ -104,17 +112,21 @@ def _merge(graph: _Graph, looks: Looks | None, waiting: Array, waiting_costs: Ar
         for i in range(changes):
             border = changed[i]
             cost = _cost(looks, ends[2 * border], ends[2 * border + 1], totals[border] / lengths[border])
-            heapq.heappush(heap, (cost, border if looks is None else lowest[border] << 32 | border))
+            if cost <= queued[border]:
+                queued[border] = cost if looks is None else cost * _SLACK
+                heapq.heappush(heap, (queued[border], border if looks is None else lowest[border] << 32 | border))
         if served < len(waiting) and (waiting_costs[served], waiting[served]) < heap[0]:
             cost, key = waiting_costs[served], waiting[served]
             served += 1
         else:
             cost, key = heapq.heappop(heap)
         border, changes = key & 0xFFFFFFFF, 0
-        if lengths[border] == 0:
+        if lengths[border] == 0 or cost != queued[border]:  # gone, or a later entry stands for it
             continue
         small, large = ends[2 * border], ends[2 * border + 1]
-        if _cost(looks, small, large, totals[border] / lengths[border]) != cost:  # a later entry stands for it
+        queued[border] = _cost(looks, small, large, totals[border] / lengths[border])
+        if queued[border] != cost:
+            heapq.heappush(heap, (queued[border], border if looks is None else lowest[border] << 32 | border))
             continue
         kept[count], paid[count], lengths[border] = lowest[border], cost, 0
         count += 1
