@@ -1,6 +1,6 @@
 """Time this package beside its peers, in one run: python benchmarks/speed.py [PART...] [--data DIR] [--plot FILE]
 
-Parts: peers, nuclei, memory, scaling, kinds, start; all by default. Times are the best of up to five warm runs.
+Parts: peers, nuclei, memory, scaling, kinds, start; all by default. Times are the best of several warm runs.
 """
 
 import argparse
@@ -222,9 +222,9 @@ def against_seeded(make, options, shape):
     relief, options = make(shape), {name: value(shape) for name, value in options.items()}
     seeds = images.mirrored(walls(SHAPES[len(shape) - 2])[1], shape)
     mask = options["mask"] > 0 if "mask" in options else None
-    segment(relief.reshape(-1)[:99])
-    ours = best_time(lambda: segment(relief, **options))
-    theirs = best_time(lambda: bioimage_cpp.segmentation.watershed(relief, seeds, mask=mask))
+    rivals = lambda: segment(relief, **options), lambda: bioimage_cpp.segmentation.watershed(relief, seeds, mask=mask)
+    # In turns, so that a slow spell of the machine hits both.
+    ours, theirs = np.min([[best_time(run, patience=1) for run in rivals] for _ in range(3)], axis=0)
     return f"{ours * 1e3:,.{int(ours < 0.01)}f} ({theirs / ours:.2g}×)"
 
 

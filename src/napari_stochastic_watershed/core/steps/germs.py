@@ -22,7 +22,7 @@ from .contour_levels import clutter_level
 from .probability import binomial_log_tails, from_log_tails, poisson_log_tails
 
 DEFAULT_COUNT = 100
-_BATCH = 1 << 14  # edges whose temporaries stay in the cache
+_BATCH = 1 << 15  # edges whose temporaries stay in the cache
 
 
 def _as_footprint(given: Any) -> tuple[Any, ...]:
