@@ -16,7 +16,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_WINDOWS_PROCESSES = 61
-_LARGE_BLOCK = 31 << 20
 _work_of_this_process: Callable[[Any], Any]
 
 
@@ -61,7 +60,6 @@ def _start_process(work: Callable[[Any], Any]) -> None:
     global _work_of_this_process
     _work_of_this_process = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides, and lets the current item finish
-    bytes(_LARGE_BLOCK)  # once glibc has freed one, it reuses such blocks, and does not ask for fresh pages each time
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

@@ -187,9 +187,13 @@ def within(positions: Array, box: Box, extent: Triple) -> tuple[Array, ...]:
 def masked(field: Field, inside: Field) -> Field:
     """With NaN outside the mask, in a floating type that holds all values."""
     dtype = np.result_type(field.dtype, np.float32)
-    return MappedField(
-        lambda values, mask: np.where(abs(mask) > 0, values, dtype.type("nan")), field, inside, dtype=dtype
-    )
+
+    def blank(values: Array, mask: Array) -> Array:
+        values = values.astype(dtype)
+        np.copyto(values, np.nan, where=~(mask if mask.dtype == bool else (mask > 0) | (mask < 0)))
+        return values
+
+    return MappedField(blank, field, inside, dtype=dtype)
 
 
 def with_margin(field: Field, box: Box) -> tuple[Array, Box]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import kernel
-from .fields import Field, MappedField, kernel_ready
+from .fields import Box, Field, kernel_ready
 from .grid import Array
 from .space import Space
 
@@ -64,8 +64,7 @@ def _joined(parts: list[Range]) -> Range:
 
 
 def _tile_range(values: Array) -> Range:
-    low, high = float(values.min()), float(values.max())
-    if math.isfinite(low) and math.isfinite(high):
+    if math.isfinite(low := float(values.min())) and math.isfinite(high := float(values.max())):
         return Range(low, high, True)
     low, high = float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))
     if not (math.isfinite(low) and math.isfinite(high)):
@@ -74,16 +73,19 @@ def _tile_range(values: Array) -> Range:
     return Range(low, high, False)
 
 
+class _Rescaled(Field):
+    def __init__(self, field: Field, origin: float, unit: float) -> None:
+        self.field, self.origin, self.unit = field, origin, unit
+        self.extent, self.dtype = field.extent, np.dtype(np.float32)
+        self._exact = np.float32 if np.can_cast(field.dtype, np.float32) else np.float64
+
+    def read_into(self, box: Box, out: Array) -> None:
+        _rescale(kernel_ready(self.field.read(box), self._exact).reshape(-1), self.origin, self.unit, out.reshape(-1))
+
+
 def rescaled(field: Field, origin: float, unit: float) -> Field:
     """(value − origin) / unit, rounded to float32 once, at the end. What is not finite becomes NaN."""
-    exact = np.float32 if np.can_cast(field.dtype, np.float32) else np.float64
-
-    def rescale(values: Array) -> Array:
-        out = np.empty(values.shape, np.float32)
-        _rescale(kernel_ready(values, exact).reshape(-1), origin, unit, out.reshape(-1))
-        return out
-
-    return MappedField(rescale, field, dtype=np.float32)
+    return _Rescaled(field, origin, unit)
 
 
 @kernel
