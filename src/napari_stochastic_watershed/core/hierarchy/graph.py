@@ -28,8 +28,9 @@ from .tree import Tree, merge_in_order, spanning_forest
 PAIR, HEIGHT, PLACE, TOTAL, LENGTH = range(5)
 
 _ROWS_PER_BASIN = 16
-#: With less than one crossing in so many pixels, entering them all is quicker than sifting them.
-_FEW_CROSSINGS = 6
+#: With less than one crossing in so many pixels, entering them all is quicker than sifting them: in a plane, and in a
+#: volume, where there are twice as many sides to sift by.
+_FEW_CROSSINGS = 18, 8
 
 
 class _Table(NamedTuple):
@@ -195,7 +196,7 @@ def _scan(
                 found = np.uint32(found + differs)
             if not found:
                 continue
-            for side in range(6 if _FEW_CROSSINGS * found > end - begin and not scale[2] else 0):
+            for side in range(6 if _FEW_CROSSINGS[int(height > 1)] * found > end - begin and not scale[2] else 0):
                 axis, step = side // 2, side % 2 * 2 - 1
                 if forward[k, axis] == 0 and (axis == 2 or 0 <= (z, y, 0)[axis] + step < window.span[axis]):
                     first, stop = (
