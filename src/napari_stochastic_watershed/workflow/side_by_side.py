@@ -1,5 +1,6 @@
 """Running many small pieces of work at once, each on its own share of the cores."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -44,7 +45,9 @@ def side_by_side(
     pool: Executor = ThreadPoolExecutor(workers)
     if processes := processes and workers > 1:
         workers = min(workers, _MOST_WINDOWS_PROCESSES) if sys.platform == "win32" else workers
-        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_process, (work,))
+        pool = ProcessPoolExecutor(
+            workers, multiprocessing.get_context("spawn"), _start_process, (work, gc.get_threshold())
+        )
     try:
         for done, future in enumerate([pool.submit(_in_process if processes else in_thread, item) for item in items]):
             report(done / len(items))
@@ -56,9 +59,10 @@ def side_by_side(
         pool.shutdown(cancel_futures=True)
 
 
-def _start_process(work: Callable[[Any], Any]) -> None:
+def _start_process(work: Callable[[Any], Any], thresholds: tuple[int, ...]) -> None:
     global _work_of_this_process
     _work_of_this_process = work
+    gc.set_threshold(*thresholds)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides, and lets the current item finish
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..filters.resampling import resized_array
-from ..tiles.fields import Box, Field, box_shape, whole
+from ..tiles.fields import ArrayField, Box, Field, box_shape, whole
 from ..tiles.grid import Array, Grid, Triple
 from ..tiles.threads import map_threads
 from .network import Network
@@ -33,6 +33,8 @@ def voted_size(grid: Grid, channels: Sequence[Field], network: Network, expected
     """The typical diameter. Without any vote, the expected one, or else that at which the image is not scaled."""
     zooms = [network.subject.trained_size / _FINEST_SIZE / 2**octave for octave in range(_OCTAVES)]
     side = np.delete(np.multiply(grid.extent, grid.finite_steps), axis_as_taken(grid)).min() / grid.finest_step
+    if grid.size <= _CANDIDATE_PIXELS:  # each scale would read it all anew
+        channels = [ArrayField(channel.read(whole(grid.extent))) for channel in channels]
     probe = partial(_probe, grid, channels, network)
     votes = list[tuple[float, float]]()
     for zoom in (zoom for zoom in zooms[1:] if zoom >= 1 or side * zoom >= _LEAST_SIDE):
