@@ -394,6 +394,7 @@ def test_watcher_can_cancel_a_batch(folder, files):
         ("in", "either --recipe"),
         ("in --preset nucleus", "nuclei, stained-nuclei"),
         ("in --recipe in/a.tif", "a.tif"),
+        ("in --recipe mine.toml --fast", "Leave it out"),
         ("missing --preset edges", "does not exist"),
         ("in --preset edges --memory lots", "such as 2GB"),
         ("in --preset edges --spacing a", "such as 2,0.5"),
