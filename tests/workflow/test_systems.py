@@ -98,7 +98,7 @@ def test_redirected_output_takes_any_name(monkeypatch):
 def test_windows_gets_at_most_61_processes(monkeypatch):
     def pool(workers, context, start, arguments):
         assert workers == 61
-        monkeypatch.setattr(side_by_side, "_work_of_this_process", *arguments, raising=False)
+        monkeypatch.setattr(side_by_side, "_work_of_this_process", arguments[0], raising=False)
         return ThreadPoolExecutor(1)
 
     monkeypatch.setattr(side_by_side, "sys", SimpleNamespace(platform="win32"))

@@ -45,9 +45,8 @@ def side_by_side(
     pool: Executor = ThreadPoolExecutor(workers)
     if processes := processes and workers > 1:
         workers = min(workers, _MOST_WINDOWS_PROCESSES) if sys.platform == "win32" else workers
-        pool = ProcessPoolExecutor(
-            workers, multiprocessing.get_context("spawn"), _start_process, (work, gc.get_threshold())
-        )
+        context = multiprocessing.get_context("spawn")
+        pool = ProcessPoolExecutor(workers, context, _start_process, (work, gc.get_threshold()))
     try:
         for done, future in enumerate([pool.submit(_in_process if processes else in_thread, item) for item in items]):
             report(done / len(items))

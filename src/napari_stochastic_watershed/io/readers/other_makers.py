@@ -23,8 +23,8 @@ def read(choice: Choice) -> Stored:
     try:
         from bioio import BioImage
         from bioio_base.exceptions import UnsupportedFileFormatError
-    except ImportError:
-        raise InputError(f"{path.name} needs bioio. Run: {install}") from None
+    except ImportError as error:
+        raise InputError(f"{path.name} needs bioio, which does not load ({error}). Run: {install}") from error
     try:
         image = BioImage(path.absolute())
     except UnsupportedFileFormatError as error:
