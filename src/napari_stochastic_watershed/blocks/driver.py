@@ -98,6 +98,9 @@ class BlockSpace(Space):
     def blank(self, dtype: DTypeLike) -> Field:
         return DiskField(self.slices, np.dtype(dtype), {})
 
+    def fill(self, dtype: DTypeLike, task: Callable[[int, Array], Result]) -> tuple[Field, list[Result]]:
+        return self.update(self.blank(dtype), task)
+
     def update(
         self, field: Field, task: Callable[[int, Array], Result], tiles: Sequence[int] | None = None
     ) -> tuple[Field, list[Result]]:

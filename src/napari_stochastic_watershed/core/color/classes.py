@@ -40,6 +40,7 @@ class ColorClasses(ColorSettings):
             return ColorImage(_Channels(context), 0, context.grid.spacing, mask, has_alpha=False)
 
         def compute() -> ColorSegmentation:
+            self.check_markers(self.markers)
             image = read() if self.markers is None else context.cache.get("color images", (self.mask,), read)
             return image.segment(self, self.markers and self.markers.as_markers(context))
 

@@ -82,6 +82,7 @@ def segment_colors(
     asked = ColorSettings(
         classes=classes, method=method, space=space, marker_mode=marker_mode, alpha=alpha, sigma=sigma
     )
+    asked.check_markers(markers)
     return ColorImage(image, channel_axis, spacing, mask, has_alpha).segment(asked, markers)
 
 
@@ -114,10 +115,6 @@ class ColorImage:
 
     def segment(self, asked: ColorSettings, markers: Any) -> ColorSegmentation:
         replace = asked.marker_mode == "replace"
-        if replace and markers is None:
-            raise InputError(
-                'marker_mode is "replace", but there are no markers. Give markers, or leave marker_mode out.'
-            )
         if self.inside is not None and not self.inside.any():
             notify("No pixel was labeled: the mask is empty, or the image holds only NaN.")
             return _empty(self.grid, len(self.colors), self.inside)

@@ -42,3 +42,10 @@ class ColorSettings(Settings):
         if self.classes == "auto" and self.method == "paper":
             raise InputError("The paper's method cannot choose a class count. Give it, or use the default.")
         return self
+
+    def check_markers(self, markers: object) -> None:
+        """Before the image is read."""
+        if self.marker_mode == "replace" and markers is None:
+            raise InputError(
+                'marker_mode is "replace", but there are no markers. Give markers, or leave marker_mode out.'
+            )

@@ -93,13 +93,9 @@ def _hold_relief(space: Space, relief: Any, inside: Field | None) -> tuple[Field
     """Bring the relief to float32 with NaN outside, in a copy, unless that would take a third of all the memory."""
     field: Field = UserField(relief, space.grid)
     is_array = isinstance(relief, np.ndarray)
-    if is_array and inside is None and field.dtype == np.float32:
-        if space.grid.size <= _LARGEST_COPY:
-            kept, heights = keep_with_range(space, field)
-            if heights.finite:
-                return kept, heights, 1.0
-        elif (heights := value_range(space, field)).finite:
-            return field, heights, 1.0
+    may_borrow = is_array and inside is None and field.dtype == np.float32 and space.grid.size > _LARGEST_COPY
+    if may_borrow and (heights := value_range(space, field)).finite:
+        return field, heights, 1.0
     field = field if inside is None else masked(field, inside)
     origin, unit = 0.0, 1.0
     if not np.can_cast(field.dtype, np.float32):  # a power of two as the unit rounds nothing

@@ -229,4 +229,4 @@ def _offer(routes: Array, pixel: Integer, route: Integer, queue: Array, tail: In
     """Keep the better route, and queue the pixel if that is shorter. Without branches, since plateaus are ragged."""
     known = np.int64(routes[pixel])
     routes[pixel], queue[tail] = min(known, route + (known & 1)), pixel
-    return tail + np.uint64(known > route | (1 << _STEP_SHIFT) - 1)
+    return tail + np.uint64(known >> _STEP_SHIFT > route >> _STEP_SHIFT)

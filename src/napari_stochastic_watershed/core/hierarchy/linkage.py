@@ -88,6 +88,12 @@ def _cost(looks: Looks | None, a: int, b: int, strength: float) -> float:
     return max(strength - _USUAL, strength / _DISCOUNT) * distance * size**size_power
 
 
+@inline
+def _heap_key(looks: Looks | None, lowest: Array, border: Integer) -> Integer:
+    """What orders borders of equal cost. Its low 32 bits are the border."""
+    return border if looks is None else lowest[border] << 32 | border
+
+
 @kernel
 def _merge(
     graph: _Graph, looks: Looks | None, waiting: Array, waiting_costs: Array, queued: Array, kept: Array, paid: Array
@@ -114,7 +120,7 @@ def _merge(
             cost = _cost(looks, ends[2 * border], ends[2 * border + 1], totals[border] / lengths[border])
             if cost <= queued[border]:
                 queued[border] = cost if looks is None else cost * _SLACK
-                heapq.heappush(heap, (queued[border], border if looks is None else lowest[border] << 32 | border))
+                heapq.heappush(heap, (queued[border], _heap_key(looks, lowest, border)))
         if served < len(waiting) and (waiting_costs[served], waiting[served]) < heap[0]:
             cost, key = waiting_costs[served], waiting[served]
             served += 1
@@ -126,7 +132,7 @@ def _merge(
         small, large = ends[2 * border], ends[2 * border + 1]
         queued[border] = _cost(looks, small, large, totals[border] / lengths[border])
         if queued[border] != cost:
-            heapq.heappush(heap, (queued[border], border if looks is None else lowest[border] << 32 | border))
+            heapq.heappush(heap, (queued[border], _heap_key(looks, lowest, border)))
             continue
         kept[count], paid[count], lengths[border] = lowest[border], cost, 0
         count += 1

@@ -107,7 +107,7 @@ class Space:
 
     def fill(self, dtype: DTypeLike, task: Callable[[int, Array], Result]) -> tuple[Field, list[Result]]:
         """`update` for a new field, of which the task writes every value."""
-        return self.update(self.blank(dtype) if self.in_blocks else ArrayField(np.empty(self.grid.extent, dtype)), task)
+        return self.update(ArrayField(np.empty(self.grid.extent, dtype)), task)
 
     def compute(
         self, function: Callable[..., Array], *fields: Field, dtype: DTypeLike, halo: Triple = (0, 0, 0)
